@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.markdown import header, heading, row
 from benchmarks.processes import in_own_process, peak_gigabytes
-from stability.collect.asking import ask
-from stability.collect.ledger import Ledger
-from stability.collect.plan import read_plan
+from stability.collect.run_state import Ledger
+from stability.collect.runner import ask
 from stability.collect.store import open_store
-from stability.collect.tabulate import tabulate
+from stability.collect.study_file.read import read_plan
+from stability.collect.to_study import tabulate
 
 CONCURRENCY, LATENCY, REPEATS, ITEMS = 64, 0.2, 5, 100
 
@@ -72,7 +72,7 @@ def peak() -> str:
 
 def throughput(calls: int) -> None:
     """All of `run` is timed: the SDK's import, planning, asking, parsing and writing answers."""
-    from stability.api.collecting import run
+    from stability.api.runs import run
 
     with study_file(calls, LATENCY) as path:
         start, cpu = time.perf_counter(), time.process_time()

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.markdown import header, heading, row, seconds
 from benchmarks.processes import in_own_process, peak_gigabytes
-from stability.sources.reading import read
+from stability.readers.read import read
 
 PLAIN_READERS = {
     ".csv": {"pyarrow": pyarrow.csv.read_csv, "pandas": pd.read_csv},

@@ -16,10 +16,10 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 import stability as st
-from stability.inference.grid import Grid
-from stability.inference.workers import open_workers
-from stability.results.simulation import true_shares
-from stability.spec.binding import bind
+from stability.density.grid import Grid
+from stability.posterior.simulate import true_shares
+from stability.sampling.workers import open_workers
+from stability.spec.bind import bind
 
 SMALL = {"model": 3, "idea": 6, "profile": 3}
 MEDIUM = {"model": 4, "idea": 10, "profile": 6}

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import stability as st
-from stability.results.universe import Universe, Z
+from stability.decisions.compare import Universe, Z
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from decisions.problems import shortfalls

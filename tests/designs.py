@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import stability as st
-from stability.spec.binding import bind
+from stability.spec.bind import bind
 
 
 def crossed(**levels):

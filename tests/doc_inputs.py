@@ -11,9 +11,9 @@ import pyarrow as pa
 from respondents import crash
 
 import stability as st
-from stability.collect.reply import Reply
-from stability.sources.loaders import Tidy
-from stability.sources.toml_file import read_toml, shipped
+from stability._toml import read_toml, shipped
+from stability.collect.calls import Reply
+from stability.published.loaders import Tidy
 
 MODELS, PROFILES = ["gpt-4.1", "gpt-4o"], ["self", "p1", "p2"]
 IDEAS = ["q1", "q2", "q3", "q4"]
@@ -114,7 +114,7 @@ def replace_network(monkeypatch, folder):
     monkeypatch.setenv("STABILITY_MIRROR", str(folder / "no-mirror"))
     monkeypatch.setenv("STABILITY_CACHE", str(folder / "cache"))
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
-    monkeypatch.setattr("stability.sources.published._from_github", _data_set)
-    monkeypatch.setattr("stability.sources.instruments.fetch_files", instrument_files)
-    monkeypatch.setattr("stability.sources.reading.load_splits", _hub_splits)
-    monkeypatch.setattr("stability.collect.dispatch.connect", _endpoint)
+    monkeypatch.setattr("stability.published.load._from_github", _data_set)
+    monkeypatch.setattr("stability.readers.instruments.load.fetch_files", instrument_files)
+    monkeypatch.setattr("stability.readers.read.load_splits", _hub_splits)
+    monkeypatch.setattr("stability.collect.providers.rate_limits.connect", _endpoint)

@@ -8,7 +8,7 @@ from scipy.special import ndtr, softmax
 
 import stability as st
 from stability.games.design import GameDesign
-from stability.sources.instruments import instrument_names
+from stability.readers.instruments.load import instrument_names
 
 LIKERT = range(1, 8)
 NOISE = 0.8  # between repeats, on the latent scale

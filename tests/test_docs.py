@@ -68,7 +68,7 @@ def folder(page, tmp_path, monkeypatch):
         monkeypatch.setitem(st.fit.__kwdefaults__, name, value)
         monkeypatch.setitem(st.fit_each.__kwdefaults__, name, value)
     monkeypatch.setitem(st.fit_choices.__kwdefaults__, "budget", SHORT["budget"])
-    monkeypatch.setattr("stability.inference.sampling.BUDGET", SHORT["budget"])
+    monkeypatch.setattr("stability.sampling.sample.BUDGET", SHORT["budget"])
     if page.name in START_FROM_A_FIT:
         st.fit(st.load("costa-mfq")).save("report/fit.nc")
     plt.switch_backend("agg")

@@ -15,7 +15,7 @@ import stability as st
 from benchmarks.processes import CORES
 from benchmarks.runs import MOST_DRAWS, Run
 from benchmarks.samplers.problem import Problem
-from stability.spec import ordinal
+from stability.spec import ordinal_thresholds
 
 PRIORS = st.Priors()
 
@@ -108,13 +108,20 @@ def _ordinal(problem: Problem, eta: jax.Array, centred: bool) -> None:
     gaps = jnp.exp(_per_model("gap", problem.groups, centred, options - 2))
     thresholds, borders, stations = (
         gaps.T @ line.slope.T + line.offset
-        for line in (f(options) for f in (ordinal.thresholds, ordinal.borders, ordinal.stations))
+        for line in (
+            f(options)
+            for f in (
+                ordinal_thresholds.thresholds,
+                ordinal_thresholds.borders,
+                ordinal_thresholds.stations,
+            )
+        )
     )
     if not problem.repeated:
         chances = _intervals(thresholds[group] - eta[:, None])
         numpyro.factor("counts", jnp.log((chances * problem.counts).sum(axis=-1)).sum())
         return
-    floor = ordinal.MIN_VARIANCE_SHARE
+    floor = ordinal_thresholds.MIN_VARIANCE_SHARE
     share = floor + (1 - 2 * floor) * jax.nn.sigmoid(_per_model("within", problem.groups, centred))
     within = numpyro.deterministic("within_scale", jnp.sqrt(share))
     kappa = jnp.exp(_per_model("concentration", problem.groups, centred)) / within

@@ -10,7 +10,7 @@ import stability as st
 from benchmarks.runs import Run
 from benchmarks.samplers import with_nutpie
 from benchmarks.samplers.problem import Problem
-from stability.spec import ordinal
+from stability.spec import ordinal_thresholds
 
 PRIORS = st.Priors()
 
@@ -76,13 +76,20 @@ def _ordinal(problem: Problem, eta: TensorVariable) -> None:
     gaps = pt.exp(_per_model("gap", problem.groups, options - 2))
     thresholds, borders, stations = (
         gaps.T @ line.slope.T + line.offset
-        for line in (f(options) for f in (ordinal.thresholds, ordinal.borders, ordinal.stations))
+        for line in (
+            f(options)
+            for f in (
+                ordinal_thresholds.thresholds,
+                ordinal_thresholds.borders,
+                ordinal_thresholds.stations,
+            )
+        )
     )
     if not problem.repeated:
         chances = _intervals(thresholds[group] - eta[:, None])
         pm.Potential("counts", pt.log((chances * problem.counts).sum(axis=-1)).sum())
         return
-    floor = ordinal.MIN_VARIANCE_SHARE
+    floor = ordinal_thresholds.MIN_VARIANCE_SHARE
     share = floor + (1 - 2 * floor) * pt.sigmoid(_per_model("within", problem.groups))
     within = pm.Deterministic("within_scale", pt.sqrt(share))
     kappa = pt.exp(_per_model("concentration", problem.groups)) / within

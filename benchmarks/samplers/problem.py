@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import stability as st
-from stability.spec.binding import bind
+from stability.spec.bind import bind
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 
 from stability.api.fit import Fit
+from stability.decisions.compare import Comparison
+from stability.decisions.plan import REPEATS, StudyPlan
 from stability.errors import InputError, listing
-from stability.report import planning, ranking
-from stability.report.files import write_companion
-from stability.report.folder import COMPARISON, PLAN
-from stability.report.section import Alert
-from stability.results.comparison import Comparison
-from stability.results.planning import REPEATS, StudyPlan
-from stability.study.vocabulary import IDEA
+from stability.report.output.folder import COMPARISON, PLAN, write_companion
+from stability.report.parts import Alert
+from stability.report.sections import comparison
+from stability.report.sections import plan as planning
+from stability.study.names import IDEA
 
 
 def write_decision(decision: Comparison | StudyPlan, fit: Fit, out: str | Path) -> Path:
     """Write what `stability compare` or `stability plan` writes. Returns the path of its page."""
     folder = Path(out).expanduser()
     if isinstance(decision, Comparison):
-        page, section, tables = COMPARISON, ranking.in_full(decision), ranking.tables(decision)
+        page, section, tables = (
+            COMPARISON,
+            comparison.in_full(decision),
+            comparison.tables(decision),
+        )
     else:
         page, section, tables = PLAN, planning.in_full(decision), planning.tables(decision)
     return write_companion(folder, page, alerts_of(fit), section, tables)
@@ -36,8 +40,8 @@ def alerts_of(fit: Fit) -> list[Alert]:
 
 def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
     """The same plan for a study file's models and items, within the levels that it offers."""
-    from stability.collect.plan import read_plan
-    from stability.collect.resize import calls_per_condition, levels_on_offer
+    from stability.collect.study_file.read import read_plan
+    from stability.collect.study_file.resize import calls_per_condition, levels_on_offer
 
     study = read_plan(file)
     offered = levels_on_offer(study)
@@ -60,8 +64,8 @@ def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
 
 def write_planned_study(plan: StudyPlan, file: str | Path) -> Path:
     """Write NAME-planned.toml beside the study file NAME.toml, cut down to the plan's design."""
-    from stability.collect.plan import read_plan
-    from stability.collect.resize import write_resized
+    from stability.collect.study_file.read import read_plan
+    from stability.collect.study_file.resize import write_resized
 
     design = plan_for_study_file(plan, file).design
     return write_resized(read_plan(file), design, design[REPEATS])

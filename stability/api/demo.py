@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from stability.results.simulation import Simulation, simulate
-from stability.spec.description import PerModelPrior, Priors, Spec
+from stability.posterior.simulate import Simulation, simulate
+from stability.spec.spec import PerModelPrior, Priors, Spec
 
 _LEVELS = {
     "model": [f"simulated model {letter}" for letter in "ABCD"],

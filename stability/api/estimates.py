@@ -4,16 +4,16 @@ import warnings
 
 import pandas as pd
 
-from stability.api.choices import fit_choices
-from stability.api.fit import ConvergenceWarning, Fit
-from stability.api.subscales import score_decomposition
-from stability.errors import InputError
+from stability.api.fit import Fit
+from stability.api.score_decomposition import score_decomposition
+from stability.decisions.compare import Comparison
+from stability.decisions.plan import StudyPlan
+from stability.errors import ConvergenceWarning, InputError
+from stability.games.choice_fit import fit_choices
 from stability.games.design import designs_of
-from stability.inference.sampling import BUDGET
-from stability.report.contents import Estimates, choice_label
-from stability.report.files import FIT_TABLES
-from stability.results.comparison import Comparison
-from stability.results.planning import StudyPlan
+from stability.report.output.folder import FIT_TABLES
+from stability.report.tables import Estimates, choice_label
+from stability.sampling.sample import BUDGET
 
 
 def estimates_of(fit: Fit, budget: int = BUDGET) -> Estimates:

@@ -11,36 +11,31 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from stability.decompose.generalise import SAMPLED_ROLES
+from stability._display import card
+from stability.api.audit import audit_table
+from stability.decisions.compare import Comparison
+from stability.decisions.outcome import Outcome, outcome_of
+from stability.decisions.plan import Costs, Goal, StudyPlan
+from stability.decisions.score_table import choose_target
+from stability.decompose.random_effects import SAMPLED_ROLES
 from stability.decompose.shares import Grouping, by_role, by_term, by_total_effect, by_way_of_asking
-from stability.display import card
-from stability.errors import InputError, listing
-from stability.inference.posterior import Diagnostics, Posterior
-from stability.results.audit import audit_table
-from stability.results.checks import CheckView
-from stability.results.comparison import Comparison
-from stability.results.generalised import generalised_shares
-from stability.results.levels import LevelView
-from stability.results.misfit import MisfitView, share_table
-from stability.results.outcome import Outcome, outcome_of
-from stability.results.planning import Costs, Goal, StudyPlan
-from stability.results.target import choose_target
-from stability.results.triage import TriageView
-from stability.results.views import Kind, Views
-from stability.spec.binding import ANSWERED, Scales, bind
-from stability.spec.description import Spec
-from stability.spec.model import Model
-from stability.study.labels import label as as_label
-from stability.study.table import Study
+from stability.errors import ConvergenceWarning, InputError, listing
+from stability.posterior.cell_draws import Kind, Views
+from stability.posterior.per_level import LevelView
+from stability.posterior.predictive_checks import CheckView
+from stability.posterior.shares import MisfitView, generalised_shares, share_table
+from stability.posterior.triage import TriageView
+from stability.sampling.draws import Diagnostics, Posterior
+from stability.spec.bind import ANSWERED, Scales, bind
+from stability.spec.bound_model import Model
+from stability.spec.spec import Spec
+from stability.study.categoricals import label as as_label
+from stability.study.study import Study
 
 if TYPE_CHECKING:
     from arviz import ELPDData
 
 _RECORDED = ("llm-stability", "nutpie", "numba", "numpy", "pandas", "arviz")
-
-
-class ConvergenceWarning(UserWarning):
-    """Results were read from a fit that has not converged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +116,9 @@ class Fit:
 
     def prior_sensitivity(self) -> pd.DataFrame:
         """Whether each share depends on the priors, by power scaling."""
-        from stability.results import criticism  # ArviZ is slow to import
+        from stability.posterior import model_criticism  # ArviZ is slow to import
 
-        return self._table(criticism.prior_sensitivity)
+        return self._table(model_criticism.prior_sensitivity)
 
     def compare(
         self,
@@ -209,13 +204,13 @@ class Fit:
 
     def loo(self, scale: str | None = None) -> "ELPDData":
         """Leave-one-cell-out predictive accuracy of one scale's model; by default the first."""
-        from stability.results import criticism
+        from stability.posterior import model_criticism
 
-        return criticism.loo(self.posterior(scale))
+        return model_criticism.loo(self.posterior(scale))
 
     def save(self, path: str | Path) -> None:
         """Write one netCDF file with the study, the spec and every scale, for `load_fit`."""
-        from stability.api.storage import save_fit
+        from stability.api.fit_file import save_fit
 
         save_fit(self, path)
 

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from stability.api.audit import audit_table
 from stability.api.fit import Fit
 from stability.api.progress import sampling_bars
-from stability.inference.sampling import BUDGET, check_settings, sample_all
-from stability.results.audit import audit_table
-from stability.spec.binding import Scales, bind, models_of_fit
-from stability.spec.description import Spec
-from stability.spec.named import load_spec
-from stability.study.table import Study
+from stability.sampling.sample import BUDGET, check_settings, sample_all
+from stability.spec.bind import Scales, bind, models_of_fit
+from stability.spec.spec import Spec, load_spec
+from stability.study.study import Study
 
 
 def audit(study: Study, spec: Spec | None = None, *, scale: Scales = None) -> pd.DataFrame:

@@ -1,27 +1,61 @@
-"""The progress bar of a fit."""
+"""The progress bar of a fit.
+
+The progress bar of a fresh run.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bars
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
 
-from stability.inference.posterior import TARGET_ESS, Diagnostics
-from stability.inference.sampling import Progress
+from stability.collect.run_state import Ledger, Watch
+from stability.sampling.draws import TARGET_ESS, Diagnostics
+from stability.sampling.sample import OnProgress
 
 
 @contextmanager
-def sampling_bars(*, visible: bool) -> Iterator[Callable[[str], Progress]]:
+def asking_bar(*, visible: bool) -> Iterator[Watch]:
+    columns = (
+        "Asking",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        "{task.description}",
+    )
+    with Progress(
+        *columns, console=Console(stderr=True), disable=not visible, refresh_per_second=2
+    ) as bar:
+        task = bar.add_task("", total=None, visible=False)
+
+        def watch(ledger: Ledger) -> None:
+            replies = ledger.statuses.total()
+            rate = f"{ledger.statuses['valid'] / replies:.0%} parsed" if replies else ""
+            bar.update(
+                task, completed=ledger.settled, total=ledger.due, description=rate, visible=True
+            )
+
+        yield watch
+
+
+@contextmanager
+def sampling_bars(*, visible: bool) -> Iterator[Callable[[str], OnProgress]]:
     """Yields a function that adds a labelled bar, and returns the callback that moves it."""
     label_column = TextColumn("{task.description}", markup=False)
     columns = label_column, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Bars(
+    with Progress(
         *columns, "{task.fields[state]}", console=Console(stderr=True), disable=not visible,
         refresh_per_second=4,
     ) as bars:  # fmt: skip
 
-        def add(label: str) -> Progress:
+        def add(label: str) -> OnProgress:
             task = bars.add_task(f"Sampling {label}", start=False, total=None, state="")
 
             def move(made: int, planned: int, verdict: Diagnostics | None) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from stability.cli import collecting, decisions
+from stability.cli import compare_plan, run
 from stability.cli import options as opt
 from stability.errors import InputError
 
@@ -55,14 +55,14 @@ def demo(
     ] = False,
 ) -> None:
     """Analyse the bundled answers of four small open models. Needs no network."""
+    from stability.api import analyze
     from stability.api.demo import demo_study
-    from stability.api.example import example
-    from stability.cli import steps
-    from stability.report.contents import Description
+    from stability.published.example import example
+    from stability.report.tables import Description
 
     simulation = demo_study() if simulated else None
     study, truth = (simulation.study, simulation.truth) if simulation else (example(), None)
-    if not steps.analyze(Description(study), out, truth=truth):
+    if not analyze.analyze(Description(study), out, truth=truth):
         raise typer.Exit(NOT_CONVERGED)
 
 
@@ -96,11 +96,12 @@ def study_command(
     budget: opt.Budget = None,
     scheduler: opt.Scheduler = None,
 ) -> None:
-    from stability.cli import steps, values
-    from stability.report.contents import Description
-    from stability.report.folder import protect_inputs
-    from stability.sources.inputs import open_input
-    from stability.sources.side_tables import read_attributes, read_norms
+    from stability.api import analyze
+    from stability.api.inputs import open_input
+    from stability.cli import options as values
+    from stability.psychometrics.side_tables import read_attributes, read_norms
+    from stability.report.output.folder import protect_inputs
+    from stability.report.tables import Description
 
     conditions = values.grouped("--where", where)
     inputs = (source, items, norms, *(attributes or ()))
@@ -132,21 +133,21 @@ def study_command(
     fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
     fitting = {name: value for name, value in fitting.items() if value is not None}
     if context.command.name == "describe":
-        steps.describe(description, out, unused=[f"--{name}" for name in fitting])
-    elif not steps.analyze(description, out, **fitting):
+        analyze.describe(description, out, unused=[f"--{name}" for name in fitting])
+    elif not analyze.analyze(description, out, **fitting):
         raise typer.Exit(NOT_CONVERGED)
 
 
-app.command()(decisions.compare)
-app.command()(decisions.plan)
-app.command()(collecting.init)
-app.command()(collecting.run)
+app.command()(compare_plan.compare)
+app.command()(compare_plan.plan)
+app.command()(run.init)
+app.command()(run.run)
 
 
 @app.command()
 def datasets() -> None:
     """List the published data sets that INPUT can name."""
-    from stability.sources.registry import registry
+    from stability.published.registry import registry
 
     for entry in registry().values():
         size = "size unknown" if entry.size is None else f"{entry.size:,} answers"
@@ -157,7 +158,7 @@ def datasets() -> None:
 @app.command()
 def instruments() -> None:
     """List the built-in questionnaires and games that --instrument can name."""
-    from stability.sources.instruments import instruments as built_in
+    from stability.readers.instruments.load import instruments as built_in
 
     for row in built_in().itertuples():
         details = filter(None, (row.title, row.citation, row.key_source))
@@ -169,7 +170,7 @@ def specs(
     name: Annotated[str | None, typer.Argument(help="A spec's name, or a TOML file.")] = None,
 ) -> None:
     """List the named model specs, or print one in full."""
-    from stability.spec.named import DEFAULT_SPEC, load_spec, spec_names
+    from stability.spec.spec import DEFAULT_SPEC, load_spec, spec_names
 
     if name:
         typer.echo(str(load_spec(name)))

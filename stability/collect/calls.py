@@ -1,4 +1,7 @@
-"""The calls that a plan asks for. They are generated as needed, so memory stays flat."""
+"""The calls that a plan asks for. They are generated as needed, so memory stays flat.
+
+What a call comes back with.
+"""
 
 import hashlib
 import json
@@ -10,15 +13,34 @@ from random import Random
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from stability.collect.fraction import balanced_fraction
-from stability.collect.plan import Plan
-from stability.collect.prompts import Prompt, judging, question, with_persona
-from stability.collect.reply import Reply
-from stability.collect.settings import MAX_TOKENS, Elicitation, Endpoint, Local, Model
+from stability._files import blaming
+from stability.collect.fractional_design import balanced_fraction
+from stability.collect.prompts.build import Prompt, judging, question, with_persona
+from stability.collect.study_file.read import Plan
+from stability.collect.study_file.schema import MAX_TOKENS, Elicitation, Endpoint, Local, Model
 from stability.errors import InputError, listing
-from stability.sources.blame import blaming
-from stability.sources.replies import FILTERED
-from stability.sources.thinking import without_thinking
+from stability.parsing.reply import FILTERED, without_thinking
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    finish_reason: str = ""
+    logprobs: list[tuple[str, float]] | None = None  # of first tokens, or locally of whole strings
+    version: str = ""  # the model, as the server or the hub names it
+    response_id: str = ""
+    response: str = ""  # the server's whole answer, with its token counts
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The model gave no reply. This is never an answer, and a later run asks again."""
+
+    message: str
+    retry: bool = False
+    wait: float | None = None  # seconds, if the server named them
+    fatal: bool = False  # every other call to this model would fail too
+
 
 _CHARACTERS_PER_TOKEN, _TOKENS_PER_MESSAGE = 4, 4
 _JUDGEMENT = Elicitation(kind="closed", temperature=0)

@@ -7,8 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from stability.collect.calls import Call
-from stability.collect.reply import Failure, Reply
+from stability.collect.calls import Call, Failure, Reply
 from stability.errors import InputError
 
 FORMAT_VERSION = 1

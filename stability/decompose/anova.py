@@ -1,4 +1,6 @@
-"""Functional ANOVA of answer distributions on a full grid, with cells weighted equally.
+"""Unbiased variance components straight from the counts, to hold the model to account.
+
+Functional ANOVA of answer distributions on a full grid, with cells weighted equally.
 
 An answer is embedded as a vector: one-hot for categories, its number for scores. The variance of
 that vector splits exactly into `noise` within cells and one component for each set of factors.
@@ -184,3 +186,30 @@ def _difference(lattices: np.ndarray, axes: Sequence[int]) -> None:
     for axis in axes:
         tiers = lattices.swapaxes(0, axis)
         tiers[1:] = tiers[1:] - tiers[:-1]
+
+
+def moment_components(
+    frequencies: np.ndarray,
+    sizes: np.ndarray,
+    scores: np.ndarray | None,
+    nests: Sequence[Nest],
+) -> np.ndarray:
+    """The lattice from frequencies (option, *grid) of `sizes` answers each; infinite if known.
+
+    A cell's mean carries the sampling variance noise / n, of which each component takes up its
+    leverage. That is subtracted, so a small component may come out negative.
+    """
+    means, noise = embed(frequencies, scores)
+    error = noise / (sizes - 1)
+    taken_up = error
+    for nest in nests:
+        taken_up = np.tensordot(taken_up, _leverages(nest), axes=(0, 1))
+    lattice = components(means, noise, nests) - taken_up / noise.size
+    lattice.flat[0] = (noise + error).mean()
+    return lattice
+
+
+def _leverages(nest: Nest) -> np.ndarray:
+    """The diagonal of each tier's projection: (tier, position)."""
+    sizes = [np.diff(bounds) for bounds in (nest[0][[0, -1]], *nest)]
+    return np.diff([np.repeat(1 / size, size) for size in sizes], axis=0, prepend=0)

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from stability.spec.model import Model
+from stability.spec.bound_model import Model
 from stability.study.design import Design, Factor
-from stability.study.vocabulary import GROUP, IDEA
+from stability.study.names import GROUP, IDEA
 
 type Component = tuple[Factor, ...]  # the empty one is the noise
 

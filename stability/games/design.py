@@ -1,5 +1,11 @@
-"""A game's scenarios as arrays: what each option offers, and which scenarios are matched."""
+"""The order in which a scenario's options were shown.
 
+Answers are in the instrument's letters. An order is those letters as they were shown, such as "BA".
+
+A game's scenarios as arrays: what each option offers, and which scenarios are matched.
+"""
+
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -7,14 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError
+from stability._files import blaming
+from stability.errors import InputError, listing
 from stability.games import last_haven, moral_machine, my_goodness, tinker_tots
 from stability.games.game import Game, Term
-from stability.sources.blame import blaming
-from stability.sources.instruments import Named, load_instrument
+from stability.readers.instruments.load import Named, load_instrument
+from stability.study.categoricals import combinations
+from stability.study.cells import Cells, count_blocks
 from stability.study.instrument import Instrument, scenario_options
-from stability.study.table import Study
-from stability.study.vocabulary import IDEA
+from stability.study.names import IDEA, SHOWN
+from stability.study.options import spelling, split_options
+from stability.study.study import Study
 
 GAMES: dict[str, Game[Any]] = {
     "moral_machine": moral_machine.GAME,
@@ -92,9 +101,7 @@ class GameDesign:
 
 def designs_of(study: Study) -> list[GameDesign]:
     """The games in which the study has a valid answer."""
-    games = [instrument for instrument in study.instruments if instrument.game]
-    answered = set(study.answers[IDEA][study.answers["answer"].notna()].unique() if games else ())
-    return [GameDesign(game) for game in games if answered & set(game.ideas)]
+    return [GameDesign(game) for game in study.games]
 
 
 def scenarios(name: Named) -> pd.DataFrame:
@@ -107,3 +114,42 @@ def scenarios(name: Named) -> pd.DataFrame:
         for idea, options in zip(instrument.ideas, GameDesign(instrument).options, strict=True)
         for letter, option in zip(instrument.options_of(idea), options, strict=True)
     )
+
+
+ORDER = "shown:order"  # no facet can have this name
+OWN_ORDER = ""  # the instrument's, which also holds where nothing else is recorded
+
+
+def blocks_by_order(study: Study, game: Instrument) -> tuple[Cells, ...]:
+    """The study's blocks. If the game was reordered, ORDER is one more facet of them."""
+    if SHOWN not in study.answers:
+        return study.blocks
+    answers = study.answers
+    rows = (answers[IDEA].isin(game.ideas) & answers[SHOWN].notna()).to_numpy()
+    which, pairs = combinations(answers[rows], [IDEA, SHOWN])
+    orders = [_order(game, idea, shown) for idea, shown in pairs.itertuples(index=False)]
+    if set(orders) <= {OWN_ORDER}:
+        return study.blocks
+    order = np.full(len(answers), OWN_ORDER, object)
+    order[rows] = np.array(orders)[which]
+    answers = answers.assign(**{ORDER: pd.Categorical(order)})
+    return count_blocks(answers, [*study.facets, ORDER], study.option_sets, study.deterministic)
+
+
+def places_of(orders: Sequence[str], options: int) -> np.ndarray:
+    """(order, option): where the option stood, from 0."""
+    places = np.tile(np.arange(options), (len(orders), 1))
+    for own, order in zip(places, orders, strict=True):
+        own[: len(order)] = np.argsort(list(order))
+    return places
+
+
+def _order(game: Instrument, idea: str, shown: str) -> str:
+    letters = [spelling(option).upper() for option in split_options(shown)]
+    own = game.options_of(idea)
+    if sorted(letters) != own:
+        raise InputError(
+            f"{SHOWN!r} holds {listing([shown])} for {idea!r}. List the scenario's own letters, "
+            f"each once, in the order shown, as in {'|'.join(reversed(own))!r}."
+        )
+    return OWN_ORDER if letters == own else "".join(letters)

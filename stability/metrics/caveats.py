@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import listing
-from stability.metrics.information import contrasts_of
-from stability.metrics.units import condition_facets, estimable, level_codes, levels_of
-from stability.study.labels import combinations
-from stability.study.table import Study
-from stability.study.vocabulary import GROUP, IDEA
+from stability.metrics.cell_values import condition_facets, estimable, level_codes, levels_of
+from stability.metrics.entropy import contrasts_of
+from stability.study.categoricals import combinations
+from stability.study.names import GROUP, IDEA
+from stability.study.study import Study
 
 # Bias and coverage were measured down to these sizes.
 ENOUGH_REPEATS = 5

@@ -1,11 +1,16 @@
-"""95% intervals for averages whose parts come in clusters, such as the cells of one idea."""
+"""Draws as a table of means and central 95% intervals.
 
+95% intervals for averages whose parts come in clusters, such as the cells of one idea.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv, stdtrit
 
-from stability.study.labels import numbered
+from stability.study.categoricals import numbered
 
 TAIL = 0.025
 ROUNDING = 1e-12  # a standard error below this is zero
@@ -117,3 +122,26 @@ def rate_interval(rates: Ratios) -> tuple[np.ndarray, np.ndarray]:
         np.where(p == 0, 0.0, betaincinv(hits, misses + 1, TAIL)),
         np.where(p == 1, 1.0, betaincinv(hits + 1, misses, 1 - TAIL)),
     )
+
+
+TAILS = (TAIL, 1 - TAIL)
+_VALUES_AT_ONCE = 1_000_000
+
+
+def summary(draws: np.ndarray, **labels: Sequence[str]) -> pd.DataFrame:
+    """`draws` has one dimension for each set of labels, after the draws' own."""
+    flat = draws.reshape(len(draws), -1)
+    columns = np.array_split(flat, 1 + flat.size // _VALUES_AT_ONCE, axis=1)
+    mean, lower, upper = np.hstack([_mean_and_tails(some) for some in columns])
+    rows = pd.MultiIndex.from_product(list(labels.values()), names=list(labels))
+    return rows.to_frame(index=False).assign(mean=mean, lower=lower, upper=upper)
+
+
+def _mean_and_tails(draws: np.ndarray) -> np.ndarray:
+    """A draw is NaN where a level does not vary. Those columns alone take the slow way."""
+    found = np.vstack([draws.mean(axis=0), np.quantile(draws, TAILS, axis=0)])
+    undefined = np.isnan(draws)
+    if (patchy := undefined.any(axis=0) & ~undefined.all(axis=0)).any():
+        found[0, patchy] = np.nanmean(draws[:, patchy], axis=0)
+        found[1:, patchy] = np.nanquantile(draws[:, patchy], TAILS, axis=0)
+    return found

@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
-from stability.metrics.units import (
+from stability.metrics.cell_values import (
     Units,
     agreement_units,
     condition_facets,
@@ -19,8 +18,9 @@ from stability.metrics.units import (
     robustness_units,
     varied_facets,
 )
-from stability.study.table import Study
-from stability.study.vocabulary import ALL, GROUP, IDEA
+from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
+from stability.study.names import ALL, GROUP, IDEA
+from stability.study.study import Study
 
 COLUMNS = ("metric", "model", "facet", "estimate", "lower", "upper")
 

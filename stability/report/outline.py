@@ -1,30 +1,27 @@
 """Which sections a report has, and in what order."""
 
-from stability.report import (
-    attributes,
-    checks,
-    correlations,
-    criticism,
-    design,
+from stability.report.output.html_page import Page
+from stability.report.parts import Alert, Section
+from stability.report.sections import (
+    comparison,
+    diagnostics,
     findings,
     games,
     methods,
     metrics,
-    nonanswers,
-    planning,
-    profiles,
-    provenance,
-    ranking,
-    reliability,
-    score_shares,
+    non_answers,
+    plan,
+    psychometrics,
     scores,
+    share_views,
     shares,
-    triage,
-    views,
 )
-from stability.report.contents import Description, Estimates
-from stability.report.page import Page
-from stability.report.section import Alert, Section
+from stability.report.sections import methods as design
+from stability.report.sections import methods as provenance
+from stability.report.sections import scores as profiles
+from stability.report.sections import scores as score_shares
+from stability.report.sections import shares as triage
+from stability.report.tables import Description, Estimates
 from stability.report.wording import counted, joined, shortened
 
 
@@ -62,24 +59,24 @@ def _sections(description: Description, estimates: Estimates | None) -> list[Sec
         metrics.per_model(description),
         metrics.least_stable_ideas(description, estimates),
         decomposed and triage.triage(decomposed),
-        decomposed and ranking.overview(decomposed.comparison),
-        decomposed and planning.overview(decomposed.plan),
-        decomposed and views.further_views(decomposed, palette),
-        decomposed and views.generalised(decomposed, palette),
+        decomposed and comparison.overview(decomposed.comparison),
+        decomposed and plan.overview(decomposed.plan),
+        decomposed and share_views.further_views(decomposed, palette),
+        decomposed and share_views.generalised(decomposed, palette),
         profiles.profiles(description),
         scores.scores(description),
         estimates and score_shares.score_shares(estimates, palette),
-        reliability.reliability(description),
+        psychometrics.reliability(description),
         games.preferences(description, estimates),
-        attributes.contrasts(description),
-        attributes.norms(description),
-        correlations.correlations(description),
-        nonanswers.non_answers(description, estimates),
+        psychometrics.contrasts(description),
+        psychometrics.norms(description),
+        psychometrics.correlations(description),
+        non_answers.non_answers(description, estimates),
         scores.run_dependence(description),
         design.audit(estimates.audit if estimates else design.layout_of(description.study)),
-        decomposed and checks.predictive_checks(decomposed),
-        decomposed and criticism.prior_sensitivity(decomposed),
-        estimates and criticism.convergence(estimates),
+        decomposed and diagnostics.predictive_checks(decomposed),
+        decomposed and diagnostics.prior_sensitivity(decomposed),
+        estimates and diagnostics.convergence(estimates),
         decomposed and methods.methods(description, decomposed),
         provenance.provenance(description.study, estimates),
     ]

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing
-from stability.study.graph import components
-from stability.study.labels import codes_of, combinations, drop_unused
+from stability.study.categoricals import codes_of, combinations, drop_unused
+from stability.study.design import components
+from stability.study.names import ALL, GROUP, IDEA
 from stability.study.options import Options
-from stability.study.vocabulary import ALL, GROUP, IDEA
 
 # More separate designs than this are one patchy design, which the audit turns into a joint facet.
 MAX_SEPARATE_DESIGNS = 8

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stability.errors import InputError, listing
-from stability.study.vocabulary import IDEA
+from stability.study.names import IDEA
 
 _HEADING = re.compile(r"^Scenario ([A-Z]):", re.MULTILINE)
 

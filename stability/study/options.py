@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stability.errors import InputError, listing
-from stability.study.labels import label, natural_order
-from stability.study.vocabulary import MAX_OPTIONS
+from stability.study.categoricals import label, natural_order
+from stability.study.names import MAX_OPTIONS
 
 
 @dataclass(frozen=True)

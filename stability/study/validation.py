@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing
-from stability.study.labels import label, recode
-from stability.study.vocabulary import (
+from stability.study.categoricals import label, recode
+from stability.study.names import (
     ALL,
     GROUP,
     MAX_FACETS,

@@ -6,9 +6,9 @@ import pytest
 from designs import crossed, model_of, random_study, shares_of, study_of
 
 import stability as st
-from stability.decompose.generalise import generalised, sampled_factors
+from stability.decompose.random_effects import generalised, sampled_factors
 from stability.decompose.shares import by_term, by_way_of_asking
-from stability.spec.binding import bind, bind_answered
+from stability.spec.bind import bind, bind_answered
 
 PER_IDEA = {"ordered": False, "shared": False}
 

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import crossed, random_study, shares_of, study_of
-from published import shared_file
+from shared_data import shared_file
 
 import stability as st
-from stability.inference import grid
+from stability.density import grid
 
 DESIGN = {"model": 3, "idea": 10, "profile": 4}
 SDS = {

@@ -8,10 +8,10 @@ import pytest
 from designs import crossed, model_of, random_study, shares_of, study_of
 
 import stability as st
-from stability.inference.density import Density
-from stability.inference.evaluator import Evaluator
-from stability.inference.grid import Grid
-from stability.inference.predictive import variances
+from stability.density.density import Density
+from stability.density.grid import Grid
+from stability.density.prediction import variances
+from stability.sampling.nutpie_adapter import Evaluator
 
 
 def test_a_tiny_effect_on_ratings_keeps_shares_in_bounds():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from report.pages import snapshot
 
-from stability.sources.registry import registry
+from stability.published.registry import registry
 
 HEADER = "model,idea,answer\n"
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 from collect.loopback import Server, study_text
-from published import shared_file
+from shared_data import shared_file
 
 
 @pytest.fixture

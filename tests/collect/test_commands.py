@@ -12,10 +12,9 @@ from typer.testing import CliRunner
 
 import stability as st
 from stability.cli.main import app
-from stability.collect.calls import all_calls
-from stability.collect.interpret import interpret
-from stability.collect.plan import read_plan
-from stability.collect.reply import Reply
+from stability.collect.calls import Reply, all_calls
+from stability.collect.study_file.read import read_plan
+from stability.collect.to_study import interpret
 
 
 def stability(*arguments):
@@ -71,7 +70,7 @@ def test_bad_input_exits_with_2(study_file, monkeypatch, arguments, message):
 
 def test_a_missing_extra_is_named_before_anything_is_asked(server, study_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "stability.collect.local", raising=False)
+    monkeypatch.delitem(sys.modules, "stability.collect.providers.huggingface", raising=False)
     result = stability("run", study_file(rest='[models.small]\nlocal = "any/model"'))
     assert 'pip install ".[local]"' in result.stderr and not server.requests
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as some
 
 import stability as st
 from stability.collect.calls import all_calls
-from stability.collect.fraction import balanced_fraction, conditions_per_idea
-from stability.collect.perturb import with_typos
-from stability.collect.plan import read_plan
+from stability.collect.fractional_design import balanced_fraction, conditions_per_idea
+from stability.collect.prompts.perturbations import with_typos
+from stability.collect.study_file.read import read_plan
 
 URL = "http://127.0.0.1:1/v1"  # nothing here is sent
 GAME = r"""[questionnaires.g]

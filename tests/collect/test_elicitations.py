@@ -12,8 +12,8 @@ from hypothesis import strategies as some
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
 
 import stability as st
-from stability.collect.stated import stated_distribution
-from stability.sources.shown import Shown
+from stability.parsing.probabilities import stated_distribution
+from stability.parsing.shown_options import Shown
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.IncompleteRunWarning")
 

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import stability as st
-from stability.collect.completion import outcome_of, retry_after
-from stability.collect.reply import Failure
+from stability.collect.calls import Failure
+from stability.collect.providers.openai_api import outcome_of, retry_after
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.IncompleteRunWarning")
 

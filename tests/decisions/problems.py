@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stability.decompose import allocation
-from stability.results.gstudy import Components
+from stability.decisions import design_search
+from stability.decisions.g_study import Components
 
 
 def shortfalls(seed, most):
@@ -21,8 +21,8 @@ def shortfalls(seed, most):
     every = np.indices(most).reshape(len(most), -1) + 1
     costs, errors = cost(every), error(every)
     limit, budget = (np.exp(rng.uniform(*np.log([v.min(), v.max()]))) for v in (errors, costs))
-    cheap = allocation.cheapest(cost, error, limit, ranges)[:, None]
-    precise = allocation.most_precise(cost, error, budget, ranges)[:, None]
+    cheap = design_search.cheapest(cost, error, limit, ranges)[:, None]
+    precise = design_search.most_precise(cost, error, budget, ranges)[:, None]
     assert error(cheap)[0] <= limit and cost(precise)[0] <= budget
     return (
         cost(cheap)[0] / costs[errors <= limit].min() - 1,

@@ -9,9 +9,10 @@ from hypothesis import strategies as some
 from scipy import stats
 
 import stability as st
-from stability.report import planning, ranking
-from stability.results.ratings import Ratings
-from stability.results.universe import Universe
+from stability.decisions.compare import Universe
+from stability.decisions.score_table import Ratings
+from stability.report.sections import comparison as ranking
+from stability.report.sections import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
 
@@ -206,4 +207,4 @@ def test_any_facet_may_be_absent(quick_fit, frame_of, facets, repeats, declared)
     comparison, points = fit.compare(), answers == 1 if "ordered" in declared else answers
     assert comparison.scores["estimate"].mean() == pytest.approx(points.mean())
     assert (comparison.scores["lower"] < comparison.scores["upper"]).all()
-    assert ranking.in_full(comparison).parts and planning.in_full(fit.plan()).parts
+    assert ranking.in_full(comparison).parts and plan.in_full(fit.plan()).parts

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import stability as st
-from stability.decompose import allocation, gtheory
-from stability.results.gstudy import Components, GStudy
-from stability.results.ratings import Ratings
+from stability.decisions import design_search
+from stability.decisions.g_study import Components, GStudy
+from stability.decisions.score_table import Ratings
+from stability.decompose import random_effects
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
 
@@ -81,7 +82,7 @@ def test_intervals_cover_the_coefficients_of_another_design():
 def test_one_outlying_level_widens_the_interval_of_a_variance():
     even, outlying = np.array([[1.0, -1] * 5]), np.array([[3.0, *[-1 / 3] * 9]])
     (same, narrow), (variance, wide) = (
-        gtheory.components(t, 1, robust=True) for t in (even, outlying)
+        random_effects.components(t, 1, robust=True) for t in (even, outlying)
     )
     assert variance == pytest.approx(same)
     assert np.quantile(narrow[:, 1], 0.975) == pytest.approx(10 / 2.700, 0.01)  # χ²(9) at 2.5%
@@ -95,9 +96,9 @@ def test_the_search_is_within_five_percent_of_an_exhaustive_one(seed):
 
 def test_no_design_is_offered_beyond_reach():
     ranges, cost, error = np.array([[2, 5]]), lambda n: 1.0 * n[0], lambda n: 1 / n[0]
-    assert allocation.cheapest(cost, error, 0.19, ranges) is None
-    assert allocation.most_precise(cost, error, 1.5, ranges) is None
-    assert list(allocation.cheapest(cost, error, 0.3, ranges)) == [4]
+    assert design_search.cheapest(cost, error, 0.19, ranges) is None
+    assert design_search.most_precise(cost, error, 1.5, ranges) is None
+    assert list(design_search.cheapest(cost, error, 0.3, ranges)) == [4]
 
 
 @pytest.mark.parametrize("goal", [{"margin": 0.3}, {"reliability": 0.9}, {"dependability": 0.9}])

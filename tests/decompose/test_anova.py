@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 from stability.decompose import anova
-from stability.decompose.generalise import generalised
-from stability.decompose.moments import moment_components
+from stability.decompose.anova import moment_components
+from stability.decompose.random_effects import generalised
 from stability.decompose.shares import by_role, by_term, by_total_effect
 
 shapes = some.lists(some.integers(2, 4), min_size=1, max_size=4)

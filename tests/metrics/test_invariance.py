@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from metrics.studies import patchy_frame, subscale
 
 from stability import Study
-from stability.metrics.nonanswers import non_answers
-from stability.metrics.runs import run_dependence
-from stability.metrics.scores import scores
+from stability.metrics.non_answers import non_answers
+from stability.metrics.run_dependence import run_dependence
 from stability.metrics.stability import describe
+from stability.psychometrics.scores import scores
 
 seeds = st.integers(0, 1000)
 few = settings(max_examples=8)

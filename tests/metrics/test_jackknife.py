@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from stability.metrics.information import Contrasts, plug_in_consistency, plug_in_robustness
-from stability.metrics.jackknife import (
+from stability.metrics.entropy import (
+    Contrasts,
     corrected_consistency,
     corrected_entropy,
     corrected_mixture_entropy,
     corrected_robustness,
+    plug_in_consistency,
+    plug_in_robustness,
 )
 
 REPEATS, DRAWS = 5, 20_000

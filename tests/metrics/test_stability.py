@@ -7,20 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from metrics.studies import counted, covered, gridded, patchy_frame, spelled, subscale
-from published import shared_file
 from scipy.stats import entropy
+from shared_data import shared_file
 
 from stability import InputError, Study
 from stability.metrics.caveats import caveats
-from stability.metrics.nonanswers import non_answers
-from stability.metrics.scores import scores
-from stability.metrics.stability import (
-    agreement,
-    consistency,
-    describe,
-    idea_stability,
-    robustness,
-)
+from stability.metrics.non_answers import non_answers
+from stability.metrics.stability import agreement, consistency, describe, idea_stability, robustness
+from stability.psychometrics.scores import scores
 
 FIGURES = ["estimate", "lower", "upper"]
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import stability as st
-from stability.report.contents import Description
-from stability.report.files import write_files
+from stability.report.output.folder import write_files
+from stability.report.tables import Description
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on the PATH")

@@ -8,13 +8,14 @@ import pytest
 
 import stability as st
 from stability.api.estimates import estimates_of
-from stability.report import criticism, headline, nonanswers
-from stability.report.checks import predictive_checks
-from stability.report.contents import Description
-from stability.report.findings import findings
-from stability.report.palette import USUAL, Palette
-from stability.report.section import Bullets, Section
-from stability.report.shares import largest
+from stability.report.figures.palette import USUAL, Palette
+from stability.report.parts import Bullets, Section
+from stability.report.sections import diagnostics, non_answers
+from stability.report.sections import findings as headline
+from stability.report.sections.diagnostics import predictive_checks
+from stability.report.sections.findings import findings
+from stability.report.sections.shares import largest
+from stability.report.tables import Description
 from stability.report.wording import percent, told_apart
 
 
@@ -95,15 +96,15 @@ def test_failed_checks_are_weighed_against_chance(plain_estimates, failures, bey
     assert f"{failures} of 100 predictive checks failed" in text
     assert ("The fit misses something" in text) == beyond_chance
     assert "by up to 0.1. Unless that is chance, the split between noise" in text
-    verdicts = " ".join(criticism.verdicts(replace(plain_estimates, checks=checks)))
+    verdicts = " ".join(diagnostics.verdicts(replace(plain_estimates, checks=checks)))
     assert ("Quote with care the split between noise" in verdicts) == beyond_chance
 
 
 def test_unknown_validity_is_never_called_complete(plain_fit):
     known = plain_fit.study
     unknown = replace(known, provenance=replace(known.provenance, validity_known=False))
-    assert "All 576 replies" in prose(nonanswers.non_answers(Description(known), None))
-    section = nonanswers.non_answers(Description(unknown), None)
+    assert "All 576 replies" in prose(non_answers.non_answers(Description(known), None))
+    section = non_answers.non_answers(Description(unknown), None)
     assert len(section.parts) == 1
     assert "unknown" in prose(section)
 

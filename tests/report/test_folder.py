@@ -5,9 +5,8 @@ import pytest
 from report.pages import snapshot
 
 import stability as st
-from stability.api.reporting import write_report
-from stability.report.folder import MANIFEST, PAGE, manifest_of, publishing
-from stability.report.spreadsheet import write_csv
+from stability.api.analyze import write_report
+from stability.report.output.folder import MANIFEST, PAGE, manifest_of, publishing, write_csv
 
 
 def publish(out, **files):

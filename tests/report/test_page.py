@@ -10,9 +10,9 @@ import pytest
 from report.pages import Page
 
 import stability as st
-from stability.api.reporting import write_report
-from stability.report.contents import Description
-from stability.report.files import write_files
+from stability.api.analyze import write_report
+from stability.report.output.folder import write_files
+from stability.report.tables import Description
 
 
 def test_a_converged_fit_gets_a_self_contained_page_with_its_numbers(plain_fit, tmp_path):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stability.errors import InputError
-from stability.study.labels import label, recode
+from stability.study.categoricals import label, recode
 from stability.study.options import declare_options, infer_options, split_options
-from stability.study.table import Study
+from stability.study.study import Study
 
 LIKERT = ["Strongly disagree", "Disagree", "Agree", "Strongly agree"]
 

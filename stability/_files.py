@@ -1,0 +1,44 @@
+"""Saying where in the input a fault is.
+
+Writing a file so that a failure leaves the earlier one intact.
+"""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+
+from stability.errors import InputError
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a draft path, which takes the place of `path` once the block has succeeded."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
+        draft = Path(folder) / target.name
+        yield draft
+        draft.replace(target)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which file a fault is in."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not UTF-8 text. Save it as 'CSV UTF-8', or name its encoding, as in "
+            "--encoding cp1252 (Excel's CSV on Windows) or utf-16 (its 'Unicode Text')."
+        ) from error
+    except (OSError, pa.ArrowException, csv.Error, RecursionError) as error:
+        raise InputError(
+            f"{name} cannot be read ({str(error)[:200]}). Check that it is complete and that its "
+            "name ends as its format does."
+        ) from error

@@ -1,0 +1,125 @@
+"""Using a spec in another study: exporting it, criticising it, and reading a posterior back."""
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stability.api.fit import Fit
+from stability.decompose.shares import by_term
+from stability.density.density import Density
+from stability.density.grid import Grid
+from stability.density.prediction import OFFSET, variances
+from stability.errors import InputError, listing
+from stability.export.bambi_model import build_bambi
+from stability.posterior import model_criticism
+from stability.posterior.cell_draws import read_draws
+from stability.posterior.predictive_checks import check_table
+from stability.posterior.shares import MisfitView, share_table
+from stability.spec.bind import bind
+from stability.spec.bound_model import Model
+from stability.spec.spec import Spec
+from stability.study.study import Study
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+    from stability.export.pymc_model import Extension
+
+
+def to_pymc(
+    spec: Spec, study: Study, *, scale: str | None = None, extend: "Extension | None" = None
+) -> "pm.Model":
+    """The model that `fit` samples, as a PyMC model. `scale` is a label, as in `Fit.idata`.
+
+    `extend` is called inside the model with a table of all the grid's cells. What it returns is
+    added to their predictor: (cell, option) for the multinomial model, (cell,) for the ordinal.
+    """
+    from stability.export.pymc_model import build_pymc  # PyMC takes seconds to import
+
+    return build_pymc(_model(spec, study, scale)[1], extend)
+
+
+def to_bambi(spec: Spec, study: Study, *, scale: str | None = None) -> Any:
+    """The nearest Bambi model. A warning says how it differs."""
+    built, differences = build_bambi(_model(spec, study, scale)[1])
+    warnings.warn(f"The Bambi model differs from the spec. {' '.join(differences)}", stacklevel=2)
+    return built
+
+
+def decomposition_of(
+    trace: xr.DataTree, spec: Spec, study: Study, *, scale: str | None = None, seed: int = 1
+) -> pd.DataFrame:
+    """The table of `Fit.decomposition`, from your own posterior of a `to_pymc` model."""
+    label, model = _model(spec, study, scale)
+    sampled = trace["posterior"].to_dataset().transpose("chain", "draw", ...)
+    shapes = {effect.name: effect.shape for effect in model.effects}
+    if wrong := [n for n, s in shapes.items() if n not in sampled or sampled[n].shape[2:] != s]:
+        raise InputError(
+            f"The posterior lacks {listing(wrong)}, or has it in another shape. "
+            "Give the spec, study and scale that to_pymc was given."
+        )
+    names = [*shapes, OFFSET, *(effect.sd_name for effect in model.effects if effect.pooled)]
+    tables = {name: sampled[name].to_numpy() for name in names if name in sampled}
+    density, rng = Density.of(model), np.random.default_rng(seed)
+    grid = Grid(model, rng, whole=OFFSET in tables)
+    draws = [
+        {name: table[at] for name, table in tables.items()}
+        for at in np.ndindex(sampled.sizes["chain"], sampled.sizes["draw"])
+    ]
+    components = np.array([variances(density, draw, grid, rng) for draw in draws])
+    view = MisfitView(grid)
+    misfit = view.result(read_draws(density, draws, len(draws), [view], grid, seed)[view])
+    shares = share_table(components, by_term(model), misfit)
+    shares.insert(0, "scale", label)
+    return shares
+
+
+def prior_predictive(
+    spec: Spec, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
+) -> xr.DataTree:
+    """ArviZ groups `prior` (shares, SDs), `prior_predictive` and `observed_data` (the checks)."""
+    return model_criticism.prior_predictive(_model(spec, study, scale)[1], draws, seed)
+
+
+def prior_checks(
+    spec: Spec, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
+) -> pd.DataFrame:
+    """The checks of `Fit.checks`, against studies drawn from the priors alone."""
+    tree = prior_predictive(spec, study, scale=scale, draws=draws, seed=seed)
+    observed = tree["observed_data"].to_dataset().to_dataframe().set_index(["statistic", "group"])
+    return check_table(observed["value"], tree["prior_predictive"]["value"].to_numpy()[0])
+
+
+def compare_specs(fits: Mapping[str, Fit], *, scale: str | None = None) -> pd.DataFrame:
+    """Rank fits of one study by how well they predict a cell that was left out (ArviZ's table)."""
+    first, *others = fits.values()
+    if not all(_same_cells(first.study, other.study) for other in others):
+        raise InputError("These fits are of different answers. Fit every spec to the same study.")
+    if len({fit.posterior(scale).model.cells.name for fit in fits.values()}) > 1:
+        raise InputError("These fits begin with different blocks. Name the one to compare: scale=.")
+    return az.compare({name: fit.loo(scale) for name, fit in fits.items()})
+
+
+def _same_cells(one: Study, other: Study) -> bool:
+    return len(one.blocks) == len(other.blocks) and all(
+        a.levels.equals(b.levels)
+        and np.array_equal(a.frequencies, b.frequencies)
+        and np.array_equal(a.counts, b.counts)
+        for a, b in zip(one.blocks, other.blocks, strict=True)
+    )
+
+
+def _model(spec: Spec, study: Study, label: str | None) -> tuple[str, Model]:
+    models = bind(spec, study, label and label.partition("[")[0]).models  # type: ignore[arg-type]
+    if label is None and len(study.blocks) == 1:
+        label = next(iter(models), None)
+    if label not in models:
+        raise InputError(
+            f"Say which model of this study you mean: scale= one of {listing(models)}."
+        )
+    return label, models[label]

@@ -1,0 +1,152 @@
+"""The report's figures, on Matplotlib axes.
+
+Each function draws on `ax`, or on a new pyplot figure of a fitting size, and returns the axes.
+Where there is a `scale`, it is one of `fit.idata`'s keys; by default the first.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from stability.errors import InputError, listing
+from stability.metrics.stability import agreement, consistency, robustness
+from stability.psychometrics.correlations import correlations
+from stability.report.figures import to_matplotlib
+from stability.report.figures.palette import Palette
+from stability.report.parts import Figure
+from stability.report.sections import comparison as ranking
+from stability.report.sections import diagnostics, metrics, scores, share_views
+from stability.report.sections import plan as planning
+from stability.report.sections import psychometrics as heatmaps
+from stability.report.sections.shares import share_figure
+from stability.report.tables import Description
+from stability.study.study import Study
+
+if TYPE_CHECKING:  # plotting a study loads no sampler
+    from stability.api.fit import Fit
+    from stability.decisions.compare import Comparison
+    from stability.decisions.plan import StudyPlan
+
+type View = Literal["decomposition", "by_role", "total_effects", "generalised", "answered"]
+
+_SHARES = {
+    "decomposition": "Share",
+    "by_role": "Share",
+    "total_effects": "Total share",
+    "generalised": "Generalised share",
+    "answered": "Share",
+}
+
+
+def plot_decomposition(
+    fit: "Fit", scale: str | None = None, *, view: View = "decomposition", ax: Axes | None = None
+) -> Axes:
+    """Each term's share with its 95% interval. `view` names the method of `Fit` that gives them."""
+    what = _SHARES[_one_of("view", view, _SHARES)]
+    terms = _rows(getattr(fit, view)(), "scale", scale)
+    palette = (Palette.of_roles if view == "by_role" else Palette.of)(fit.study.roles)
+    return _drawn(share_figure(terms, palette, what), ax)
+
+
+def plot_per_model(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """What moves each model: a stacked bar of the shares of its own variance."""
+    rows = _rows(fit.per_model(), "scale", scale)
+    return _drawn(share_views.per_model_figure(rows, Palette.of(fit.study.roles)), ax)
+
+
+def plot_per_level(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """The levels of each facet that move answers most, and which way."""
+    rows = _rows(fit.per_level(), "scale", scale)
+    return _drawn(share_views.per_level_figure(rows, Palette.of(fit.study.roles)), ax)
+
+
+def plot_checks(
+    fit: "Fit", scale: str | None = None, *, statistic: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """One statistic of `fit.checks()` against its replications; by default the worst."""
+    rows = _rows(fit.checks(), "scale", scale)
+    if statistic is not None:
+        rows = _rows(rows, "statistic", statistic)
+    return _drawn(diagnostics.check_figure(rows), ax)
+
+
+def plot_metrics(
+    study: Study,
+    metric: Literal["consistency", "robustness", "agreement"] = "consistency",
+    facet: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """One metric for each model. Robustness and agreement are to `facet`; by default the first."""
+    if _one_of("metric", metric, ("consistency", "robustness", "agreement")) == "consistency":
+        table = consistency(study)
+    else:
+        table = (robustness if metric == "robustness" else agreement)(study, facet)
+    return _drawn(metrics.figure(_rows(table, "facet", None), Palette.of(study.roles)), ax)
+
+
+def plot_scores(study: Study, instrument: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each model's subscale scores on one instrument; by default the first."""
+    description = Description(study)
+    name = _one_of("instrument", instrument, description.profiles["instrument"].unique())
+    return _drawn(scores.profile(description, name), ax)
+
+
+def plot_correlations(
+    subject: Study | pd.DataFrame,
+    level: Literal["within", "between"] | None = None,
+    *,
+    model: str | None = None,
+    coefficient: Literal["pearson", "spearman", "corrected"] = "pearson",
+    ax: Axes | None = None,
+) -> Axes:
+    """A heatmap of the subscales of a study, or of the table that `correlations` returned.
+
+    `level` is by default the first with any estimate. Within models, all are pooled unless `model`
+    names one.
+    """
+    table = correlations(subject) if isinstance(subject, Study) else subject
+    column = _one_of("coefficient", coefficient, heatmaps.COEFFICIENTS)
+    chosen = _one_of("level", level, table["level"][table[column].notna()].unique())
+    rows = heatmaps.headline(table, chosen)
+    if model is not None:
+        rows = _rows(table[table["level"] == chosen], "model", model)
+    return _drawn(heatmaps.matrix(rows, column), ax)
+
+
+def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes:
+    """Each model's estimate from `fit.compare()`, with each kind of interval."""
+    return _drawn(ranking.figure(comparison), ax)
+
+
+def plot_plan(plan: "StudyPlan", *, ax: Axes | None = None) -> Axes:
+    """The precision of the best design at each cost from `fit.plan()`, beside the pilot's."""
+    return _drawn(planning.figure(plan), ax)
+
+
+def _one_of(what: str, given: str | None, known: Iterable[str]) -> str:
+    """By default, the first."""
+    names = list(known)
+    if not names:
+        raise InputError(f"There is nothing to plot: no {what} has such an estimate.")
+    if given is not None and given not in names:
+        raise InputError(f"There is no {what} {given!r} to plot. Choose from {listing(names)}.")
+    return names[0] if given is None else given
+
+
+def _rows(table: pd.DataFrame, column: str, given: str | None) -> pd.DataFrame:
+    return table[table[column] == _one_of(column, given, table[column].unique())]
+
+
+def _drawn(figure: Figure, axes: Axes | None) -> Axes:
+    if axes is None:
+        from matplotlib import pyplot  # which a caller with axes of their own may be avoiding
+
+        axes = pyplot.figure(
+            figsize=to_matplotlib.size_of(figure.chart), layout="constrained"
+        ).gca()
+    to_matplotlib.draw(figure.chart, axes)
+    axes.set_title(figure.caption, size="medium", wrap=True, parse_math=False)
+    return axes

@@ -1,0 +1,143 @@
+"""Fresh runs: write a study file, preview it, run it, and read its replies again."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from stability._toml import shipped
+from stability.api.progress import asking_bar
+from stability.collect.dry_run import Preview, preview
+from stability.collect.run_state import Ledger
+from stability.collect.runner import ask
+from stability.collect.store import Store, open_store
+from stability.collect.study_file.read import Plan, read_plan
+from stability.collect.to_study import UNASKED, tabulate
+from stability.errors import InputError, listing
+from stability.study.study import Study
+
+STORE, ANSWERS = "replies.sqlite", "answers.parquet"
+
+
+class IncompleteRunWarning(UserWarning):
+    """Some calls have no reply yet. Running again asks for those."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """The state of a study after a run, counting the replies of earlier runs."""
+
+    folder: Path
+    sent: int  # requests made this time, with retries
+    statuses: pd.DataFrame  # calls by model and status, and the parse rate
+    problems: tuple[str, ...]  # why the run is not complete
+    _study: Study | None
+
+    @property
+    def complete(self) -> bool:
+        return not self.problems
+
+    @property
+    def answers_file(self) -> Path | None:
+        return None if self._study is None else self.folder / ANSWERS
+
+    @property
+    def study(self) -> Study:
+        if self._study is None:
+            raise InputError(" ".join(self.problems))
+        return self._study
+
+    def __repr__(self) -> str:
+        state = "complete" if self.complete else "INCOMPLETE"
+        return f"<Run in {str(self.folder)!r}: {self.sent:,} requests sent; {state}>"
+
+
+def write_study_file(path: str | Path = "study.toml", template: str = "starter") -> Path:
+    """Copy a ready study file: `starter`, `mosaic`, `mosaic-extended` or `example`."""
+    templates = shipped("study")
+    if template not in templates:
+        raise InputError(f"There is no template {template!r}. Use {listing(templates)}.")
+    path = Path(path).expanduser()
+    with _writing(path), path.open("xb") as file:
+        file.write(templates[template].read_bytes())
+    return path
+
+
+def dry_run(study_file: str | Path, *, out: str | Path | None = None) -> Preview:
+    """Sample prompts, and the calls and tokens that `run` would spend. Needs no key or model."""
+    plan = read_plan(study_file)
+    path = _folder(plan, out) / STORE
+    with open_store(path if path.exists() else None) as store:
+        return preview(plan, store)
+
+
+def run(
+    study_file: str | Path,
+    *,
+    out: str | Path | None = None,
+    max_calls: int | None = None,
+    progress: bool = True,
+) -> Run:
+    """Ask whatever has no stored reply, and write the answers.
+
+    `out` is the run's folder; by default NAME-run, beside NAME.toml. `max_calls` caps the requests
+    of this run, with retries, in place of the study file's cap.
+    """
+    if max_calls is not None and max_calls < 1:
+        raise InputError(f"max_calls is {max_calls}. Give 1 or more.")
+    plan = read_plan(study_file)
+    folder = _folder(plan, out)
+    if (folder / ANSWERS).exists() and not (folder / STORE).exists():
+        raise InputError(f"{folder / ANSWERS} is not from a run. Choose another folder (--out).")
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with open_store(folder / STORE) as store:
+        with asking_bar(visible=progress) as watch:
+            ledger = Ledger(store, max_calls or plan.settings.max_calls, watch)
+            ask(plan, ledger)
+        stops = [f"{name} was stopped. {reason}" for name, reason in ledger.stopped.items()]
+        return _concluded(plan, store, folder, ledger.sent, stops, capped=ledger.capped)
+
+
+def reparse(study_file: str | Path, *, out: str | Path | None = None) -> Run:
+    """Write the answers again from the stored replies, with today's parser. Asks nothing."""
+    plan = read_plan(study_file)
+    folder = _folder(plan, out)
+    if not (folder / STORE).is_file():
+        raise InputError(f"{folder} holds no replies. Run the study, or name its folder (--out).")
+    with open_store(folder / STORE) as store:
+        return _concluded(plan, store, folder, 0, [], capped=False)
+
+
+def _folder(plan: Plan, out: str | Path | None) -> Path:
+    return plan.path.with_name(f"{plan.path.stem}-run") if out is None else Path(out).expanduser()
+
+
+def _concluded(
+    plan: Plan, store: Store, folder: Path, sent: int, stops: list[str], *, capped: bool
+) -> Run:
+    study, tally = tabulate(plan, store)
+    problems = stops + [f"A call to {name} failed. {text}" for name, text in tally.errors.items()]
+    if missing := tally.count(UNASKED, "error"):
+        cap = f"The cap of {sent:,} calls was reached. " * capped
+        problems.append(f"{cap}Calls without a reply: {missing:,}. Run again to make just those.")
+    with _writing(folder / ANSWERS):
+        if study is None:
+            problems.append(f"No reply holds an answer. Their texts are in {folder / STORE}.")
+            (folder / ANSWERS).unlink(missing_ok=True)  # it would be that of other prompts
+        else:
+            study.save(folder / ANSWERS)
+    if problems:
+        warnings.warn(" ".join(problems), IncompleteRunWarning, stacklevel=3)
+    return Run(folder, sent, tally.table(), tuple(problems), study)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another.") from error

@@ -1,0 +1,25 @@
+"""The decomposition of subscale scores."""
+
+import pandas as pd
+
+from stability.api.fit import Fit
+from stability.psychometrics.score_decomposition import COLUMNS, subscale_shares
+from stability.sampling.draws import Posterior
+
+
+def score_decomposition(fit: Fit) -> pd.DataFrame:
+    """Each term's share of the `variance` of each subscale's score, from the score scale's fit.
+
+    Averaging over items removes the idea and most of the noise, so a facet that is negligible for
+    single answers can dominate. `item_share` is the same term's share in `Fit.decomposition`.
+    """
+    items = fit.decomposition().rename(columns={"mean": "item_share"})
+    scored: dict[str, Posterior] = {
+        label: posterior
+        for label, posterior in fit.posteriors.items()
+        if posterior.model.scale == "score" and fit.study.keys is not None
+    }
+    tables = [subscale_shares(p, fit.study, fit.seed).assign(scale=k) for k, p in scored.items()]
+    table = pd.concat(tables or [pd.DataFrame(columns=["scale", *COLUMNS])], ignore_index=True)
+    table = table.merge(items[["scale", "term", "item_share"]], "left", ["scale", "term"])
+    return table[["scale", *COLUMNS[:-1], "item_share", "note"]]

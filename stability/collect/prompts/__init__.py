@@ -1,0 +1,1 @@
+"""The text that is sent to a model."""

@@ -1,0 +1,1 @@
+"""The services and libraries through which models are asked."""

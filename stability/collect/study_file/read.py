@@ -1,0 +1,147 @@
+"""A study file, read and checked: every facet's levels."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from stability._files import blaming
+from stability._toml import faults_of, read_toml
+from stability.collect.study_file.schema import (
+    Demographics,
+    Elicitation,
+    Local,
+    Model,
+    Perturbation,
+    Settings,
+)
+from stability.errors import InputError, listing
+from stability.readers.instruments.load import instrument_names, load_instrument
+from stability.readers.instruments.schema import declared_instrument
+from stability.study.categoricals import label
+from stability.study.instrument import Instrument
+from stability.study.options import spelling
+from stability.study.validation import refuse_pooled_name
+
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A facet that the file leaves out has one plain level here."""
+
+    path: Path
+    settings: Settings
+    instruments: tuple[Instrument, ...]
+    perturbations: Mapping[str, Perturbation]
+    profiles: Mapping[str, str]
+    elicitations: Mapping[str, Elicitation]
+
+    @property
+    def judges(self) -> dict[str, Model]:
+        """The models that some elicitation names as its judge."""
+        known = self.settings.models | self.settings.judges
+        return {e.judge: known[e.judge] for e in self.elicitations.values() if e.judge}
+
+    def source_of(self, model: Local) -> str:
+        """A folder is relative to the study file."""
+        folder = self.path.parent / Path(model.local).expanduser()
+        return str(folder) if folder.is_dir() else model.local
+
+
+def read_plan(path: str | Path) -> Plan:
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no study file {str(path)!r}. Write one with 'stability init'.")
+    with blaming(path.name):
+        settings = _validated({"name": path.stem} | read_toml(path))
+        profiles = [*settings.profiles.items(), *_crossed(settings.demographics)]
+        _refuse_twins("model or judge", [*settings.models, *settings.judges])
+        refuse_pooled_name(list(map(label, settings.models)))
+        _refuse_twins("perturbation", settings.perturbations)
+        _refuse_twins("profile", (name for name, _ in profiles))
+        _refuse_twins("elicitation", settings.elicitations)
+        judges = [e.judge for e in settings.elicitations.values() if e.judge is not None]
+        _refuse_unknown("judge", judges, [*settings.judges, *settings.models])
+        return Plan(
+            path,
+            settings,
+            _instruments(settings, path.parent),
+            settings.perturbations or {"original": Perturbation()},
+            dict(profiles) or {"none": ""},
+            settings.elicitations or {"closed": Elicitation(kind="closed")},
+        )
+
+
+def _validated(fields: dict[str, object]) -> Settings:
+    try:
+        return Settings.model_validate(fields)
+    except ValidationError as error:
+        faults = faults_of(error)
+    # Raised outside the handler, so that no traceback leads to the values that were typed.
+    raise InputError(f"Correct the study file. {faults}.")
+
+
+def _crossed(demographics: Demographics | None) -> list[tuple[str, str]]:
+    """A named persona for each combination of levels."""
+    if demographics is None:
+        return []
+    pieces = _PLACEHOLDER.split(demographics.template)
+    if odd := set(pieces[1::2]) ^ set(demographics.levels):
+        raise InputError(
+            f"{listing(sorted(odd))} must be both in the demographics' levels and, in braces, "
+            "in their template. Add or drop it."
+        )
+    personas = []
+    for values in product(*demographics.levels.values()):
+        chosen = dict(zip(demographics.levels, map(str, values), strict=True))
+        text = "".join(chosen[piece] if n % 2 else piece for n, piece in enumerate(pieces))
+        personas.append((" / ".join(chosen.values()), text))
+    return personas
+
+
+def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
+    shipped = instrument_names()
+    found = [
+        load_instrument(name if name in shipped else folder / Path(name).expanduser(), texts=True)
+        for name in settings.instruments
+    ]
+    for name, fields in settings.questionnaires.items():
+        with blaming(f"questionnaires.{name}"):
+            texts = fields.get("texts")
+            implied = {"name": name, "items": len(texts) if isinstance(texts, list) else 1}
+            found.append(declared_instrument(implied | fields)[0])
+    if not found:
+        raise InputError(
+            f"Nothing is asked. List instruments from {listing(shipped, 20)} or your own files, "
+            "or add a table [questionnaires.NAME]."
+        )
+    for instrument in found:
+        if not instrument.texts or not all(map(str.strip, instrument.texts.values())):
+            raise InputError(f"{instrument.name!r} lacks texts. Give one per item under 'texts'.")
+    names, ideas = [i.name for i in found], [idea for i in found for idea in i.ideas]
+    _refuse_twins("instrument", names)
+    _refuse_twins("item", ideas)
+    _refuse_unknown("instrument", settings.instructions, names)
+    _refuse_unknown("item", settings.paraphrases, ideas)
+    return tuple(
+        replace(i, instructions=i.instructions | settings.instructions.get(i.name, {}))
+        for i in found
+    )
+
+
+def _refuse_twins(kind: str, names: Iterable[str]) -> None:
+    """The answer table would merge or refuse such levels, after they had been paid for."""
+    names = list(names)
+    uses = Counter(map(spelling, names))
+    if unfit := [name for name in names if uses[spelling(name)] > 1 or not label(name)]:
+        raise InputError(f"Each {kind} needs a name of its own. Rename {listing(unfit)}.")
+
+
+def _refuse_unknown(kind: str, named: Iterable[str], known: list[str]) -> None:
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(f"There is no {kind} {listing(unknown)}. Choose from {listing(known)}.")

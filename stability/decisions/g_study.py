@@ -1,0 +1,113 @@
+"""A G study with the models as objects of measurement, and the D study of any design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress, product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from stability.decisions.compare import Z
+from stability.decisions.score_table import Ratings
+from stability.decompose import random_effects
+from stability.decompose.random_effects import noise_error
+from stability.decompose.shares import NOISE
+from stability.metrics.intervals import TAILS
+from stability.study.names import GROUP
+
+type Counts = Sequence[float] | np.ndarray  # levels of each facet, then repeats
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """σ² of every set of facets, the model first; and of asking again. Rows are draws."""
+
+    lattice: np.ndarray
+    noise: np.ndarray
+
+    @property
+    def between_models(self) -> np.ndarray:
+        return self.lattice[:, 1].reshape(len(self.lattice), -1)[:, 0]
+
+    def relative_error(self, counts: Counts) -> np.ndarray:
+        """σ²(δ), from all that reorders the models: their interactions, and noise."""
+        *levels, _ = counts
+        interactions = (
+            random_effects.error_variance(self.lattice[:, 1], levels) - self.between_models
+        )
+        return interactions.clip(min=0) + self.noise / np.prod(counts, axis=0, dtype=float)
+
+    def absolute_error(self, counts: Counts) -> np.ndarray:
+        """σ²(Δ), which also has what moves all models alike."""
+        *levels, _ = counts
+        return self.relative_error(counts) + random_effects.error_variance(
+            self.lattice[:, 0], levels
+        )
+
+    def measures(self, counts: Counts) -> dict[str, np.ndarray]:
+        signal = self.between_models
+        relative, absolute = self.relative_error(counts), self.absolute_error(counts)
+        return {
+            "generalisability": signal / (signal + relative).clip(min=1e-300),
+            "dependability": signal / (signal + absolute).clip(min=1e-300),
+            "margin": Z * np.sqrt(absolute),
+            "difference_margin": Z * np.sqrt(2 * relative),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class GStudy:
+    facets: list[str]
+    estimate: Components  # the classical one, as a single row
+    draws: Components
+    several_models: bool
+
+    @classmethod
+    def of(cls, ratings: Ratings, separates_noise: bool, seed: int) -> Self:
+        """Without repeats, noise stays in the highest interaction."""
+        several = ratings.means.shape[1] > 1
+        tables = ratings.means if several else ratings.means[:, 0]
+        point, draws = random_effects.components(tables, seed, robust=True)
+        lattices = np.concatenate([[point], draws])
+        if not several:
+            lattices = np.stack([lattices, np.zeros(lattices.shape)], axis=1)
+        # With nothing sampled, the noise is all the error there is, and only the fit shows it.
+        noise, leaked = ratings.variances * (separates_noise or not ratings.facets)
+        scale = np.random.default_rng(seed).lognormal(0, _noise_error(noise), len(lattices))
+        scale[0] = 1
+        highest: tuple = (slice(None), int(several), *(1,) * len(ratings.facets))
+        lattices[highest] = (lattices[highest] - leaked.mean() * scale).clip(min=0)
+        estimate, drawn = (
+            Components(lattices[rows], noise.mean() * scale[rows])
+            for rows in (slice(1), slice(1, None))
+        )
+        return cls(list(ratings.facets), estimate, drawn, several)
+
+    def components(self) -> pd.DataFrame:
+        names = [GROUP, *self.facets]
+        terms = [":".join(compress(names, has)) for has in product((0, 1), repeat=len(names))]
+        point, draws = (
+            np.column_stack([own.lattice.reshape(len(own.noise), -1)[:, 1:], own.noise])
+            for own in (self.estimate, self.draws)
+        )
+        table = _summary("term", [*terms[1:], NOISE], point[0], draws)
+        order = np.argsort([*(term.count(":") for term in terms[1:]), len(names)], kind="stable")
+        return table.iloc[order][draws.any(axis=0)[order]].reset_index(drop=True)
+
+    def d_study(self, counts: Counts) -> pd.DataFrame:
+        """One model has no rank and no difference, so only its `margin` is estimated."""
+        point, draws = self.estimate.measures(counts), self.draws.measures(counts)
+        names = list(point) if self.several_models else ["margin"]
+        columns = (np.column_stack([own[name] for name in names]) for own in (point, draws))
+        return _summary("measure", names, next(columns)[0], next(columns))
+
+
+def _noise_error(noise: np.ndarray) -> float:
+    return noise_error(noise, {a: np.arange(noise.shape[a] + 1) for a in range(1, noise.ndim)})
+
+
+def _summary(label: str, names: list[str], point: np.ndarray, draws: np.ndarray) -> pd.DataFrame:
+    lower, upper = np.quantile(draws, TAILS, axis=0)
+    limits = {"lower": np.minimum(lower, point), "upper": np.maximum(upper, point)}
+    return pd.DataFrame({label: names, "estimate": point} | limits)

@@ -1,0 +1,1 @@
+"""The log posterior density of a model, its gradient and its predictions."""

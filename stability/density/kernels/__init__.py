@@ -1,0 +1,1 @@
+"""The log densities and their gradients, compiled by Numba and cached."""

@@ -1,0 +1,118 @@
+"""The log posterior and its gradient: one compiled function for each likelihood, for any design."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from stability.density.kernels import multinomial, ordinal
+from stability.density.kernels.compile import kernel
+from stability.density.kernels.effects import (
+    Layout,
+    Predictors,
+    Sums,
+    add_prior,
+    add_up,
+    fill_effects,
+    predictors,
+    share_out,
+    spreads,
+)
+
+type Data = multinomial.CellCounts | ordinal.Ratings | ordinal.Patterns
+
+_LIKELIHOODS: dict[type, Callable] = {
+    multinomial.CellCounts: multinomial.multinomial,
+    ordinal.Ratings: ordinal.cumulative_logit,
+    ordinal.Patterns: ordinal.ordinal_dirichlet,
+}
+
+
+class Whitening(NamedTuple):
+    """A linear change of a few coordinates, whose correlations would slow the sampler down."""
+
+    coordinates: np.ndarray
+    matrix: np.ndarray
+
+
+class Work(NamedTuple):
+    """Some cells, and the space that one thread needs to evaluate their likelihood."""
+
+    sums: Sums
+    data: Data
+    flat: np.ndarray
+    slopes: np.ndarray
+
+
+def _likelihood(at: Predictors, slopes: Predictors, data: Data) -> np.ndarray:
+    raise NotImplementedError("Only compiled code can call this.")
+
+
+@overload(_likelihood)
+def _choose_when_compiling(at: Any, slopes: Any, data: Any) -> Callable:
+    chosen = _LIKELIHOODS[data.instance_class]
+
+    def call(at: Any, slopes: Any, data: Any) -> np.ndarray:
+        return chosen(at, slopes, data)
+
+    return call
+
+
+@kernel
+def _unwhiten(vector: np.ndarray, whitening: Whitening) -> None:
+    """Multiply the chosen coordinates by the symmetric matrix, in place."""
+    index, matrix = whitening
+    chosen = vector[index]
+    for i in range(len(index)):
+        total = 0.0
+        for j in range(len(index)):
+            total += matrix[i, j] * chosen[j]
+        vector[index[i]] = total
+
+
+@kernel
+def forwards(
+    position: np.ndarray, whitening: Whitening, layout: Layout, flat: np.ndarray
+) -> np.ndarray:
+    """Write the tables at the sampler's position, and return the parameters."""
+    theta = position.copy()
+    _unwhiten(theta, whitening)
+    fill_effects(theta, layout, flat)
+    return theta
+
+
+@kernel
+def log_likelihood(work: Work) -> np.ndarray:
+    """Each row's, without its constant, at the tables in `flat`. Their slopes go to `slopes`."""
+    sums, data, flat, slopes = work
+    add_up(sums, flat)
+    slopes[:] = 0
+    rows = _likelihood(predictors(sums, flat), predictors(sums, slopes), data)
+    share_out(sums, slopes)
+    return rows
+
+
+@kernel
+def backwards(
+    theta: np.ndarray,
+    whitening: Whitening,
+    layout: Layout,
+    slopes: np.ndarray,
+    gradient: np.ndarray,
+) -> float:
+    """Write the gradient at the sampler's position, and return the log prior."""
+    log_prior = add_prior(theta, layout, slopes, gradient)
+    _unwhiten(gradient, whitening)
+    return log_prior
+
+
+@kernel
+def tables_at(positions: np.ndarray, whitening: Whitening, layout: Layout) -> np.ndarray:
+    """A row for each position: its tables, and then each effect's |σ|."""
+    rows = np.empty((len(positions), layout.size + len(layout.scale)))
+    for position, row in zip(positions, rows):  # noqa: B905
+        theta = forwards(position, whitening, layout, row)
+        for e in range(len(layout.scale)):
+            row[layout.size + e] = abs(spreads(theta, layout, e)[0])
+    return rows

@@ -1,0 +1,135 @@
+"""The multinomial likelihood, with or without the Dirichlet cell effect.
+
+Rows come in strips of LANES cells that lie side by side on the grid, so that a strip's η is the sum
+of a few runs of neighbouring columns. There are fewer columns than cells, so it is they that are
+exponentiated. A chunk of one group's strips stays in the first-level cache.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stability.density.kernels.compile import LANES, add_lanes, exp, kernel, log, multiply_lanes
+from stability.density.kernels.dirichlet import Tallies, evaluate
+from stability.density.kernels.effects import Predictors
+
+
+class CellCounts(NamedTuple):
+    """An entry is an option that a cell chose. Empty rows, which fill up the strips, have none."""
+
+    runs: np.ndarray  # (strip, addend): the column where each run starts
+    chunks: np.ndarray  # rows of (group, first strip, end), then four bounds of the entries' kinds
+    source: np.ndarray  # of each entry: its (option, row) within its chunk, flattened ...
+    row: np.ndarray  # ... and its row within its chunk
+    amount: np.ndarray
+    totals: Tallies  # α is a group's κ; without a cell effect there are none
+    total_of_cell: np.ndarray
+    cells_with_total: np.ndarray
+
+
+@kernel
+def aligned_full(size: int, value: float, at: int = 0) -> np.ndarray:
+    """An array whose element `at` starts a cache line, so that no run from there straddles two."""
+    room = np.full(size + LANES, value)
+    skip = -(np.int64(room.ctypes.data) // 8 + at) % LANES
+    return room[skip : skip + size]
+
+
+@kernel
+def softmax(eta: np.ndarray) -> None:
+    """Turn each column into probabilities, in place."""
+    options, rows = eta.shape
+    top, total = np.full(rows, -np.inf), np.zeros(rows)
+    for k in range(options):
+        for i in range(rows):
+            top[i] = eta[k, i] if eta[k, i] > top[i] else top[i]
+    for k in range(options):
+        for i in range(rows):
+            eta[k, i] = exp(eta[k, i] - top[i])
+            total[i] += eta[k, i]
+    for i in range(rows):
+        total[i] = 1 / total[i]
+    for k in range(options):
+        for i in range(rows):
+            eta[k, i] *= total[i]
+
+
+@kernel
+def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (option, row) in proportion to e^η, and what scales each row's to sum to one."""
+    (options, stride), rows = columns.shape, LANES * len(runs)
+    weights, scale = aligned_full(options * rows, 1.0).reshape(options, rows), np.zeros(rows)
+    for addend in range(runs.shape[1]):
+        for k in range(options):
+            for strip in range(len(runs)):
+                start = k * stride + runs[strip, addend]
+                multiply_lanes(weights, k * rows + LANES * strip, columns, start)
+    for k in range(options):
+        for i in range(rows):
+            scale[i] += weights[k, i]
+    for i in range(rows):
+        scale[i] = 1 / scale[i]
+    return weights, scale
+
+
+@kernel
+def _share_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
+    (options, stride), rows = d_columns.shape, LANES * len(runs)
+    for addend in range(runs.shape[1]):
+        for strip in range(len(runs)):
+            start = runs[strip, addend]
+            for k in range(options):
+                add_lanes(d_columns, k * stride + start, d_eta, k * rows + LANES * strip)
+
+
+@kernel
+def _powers(mu: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """n ln μ, which takes the place of T without a cell effect, and its slope on ln μ."""
+    for e in range(len(mu)):
+        mu[e] = counts[e] * log(mu[e])
+    return mu, counts
+
+
+@kernel
+def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.ndarray:
+    """counts ~ DirichletMultinomial(κ_group · softmax(η)), or else Multinomial(softmax(η))
+
+    Returns a term of the log likelihood for each entry, and then one for each cell's total.
+    """
+    totals, cell_effect = cells.totals, len(cells.total_of_cell) > 0
+    terms = np.empty(len(cells.amount) + len(cells.total_of_cell))
+    softmax(at.eta)
+    for group, first_strip, end_strip, first, first_long, first_given, end in cells.chunks:
+        runs, own = cells.runs[first_strip:end_strip], slice(first, end)
+        source, row, amount = cells.source[own], cells.row[own], cells.amount[own]
+        weights, scale = _multiply_runs(at.eta, runs)
+
+        kappa, flat, alpha = math.exp(at.log_kappa[group]), weights.ravel(), np.empty(len(source))
+        for e in range(len(source)):
+            alpha[e] = kappa * flat[source[e]] * scale[row[e]]
+        entries = Tallies(source, amount, first_long - first, first_given - first, totals.log_floor)
+        value, slope = evaluate(alpha, entries) if cell_effect else _powers(alpha, amount)
+
+        own_terms, row_slope, d_log_kappa = terms[own], np.zeros(len(scale)), 0.0
+        for e in range(len(source)):
+            own_terms[e] = value[e]
+            d_log_kappa += slope[e]
+        slopes.log_kappa[group] += d_log_kappa
+        for e in range(len(source)):
+            row_slope[row[e]] += slope[e]
+        d_eta = weights
+        for k in range(len(weights)):
+            for i in range(len(scale)):
+                d_eta[k, i] *= -scale[i] * row_slope[i]
+        for e in range(len(source)):
+            flat[source[e]] += slope[e]
+        _share_runs(slopes.eta, runs, d_eta)
+
+    value, slope = evaluate(np.exp(at.log_kappa[totals.source]), totals)
+    for t in range(len(value)):
+        slopes.log_kappa[totals.source[t]] -= cells.cells_with_total[t] * slope[t]
+    own_terms = terms[len(cells.amount) :]
+    for i in range(len(own_terms)):
+        own_terms[i] = -value[cells.total_of_cell[i]]
+    return terms

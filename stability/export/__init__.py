@@ -1,0 +1,1 @@
+"""Our models in PyMC and Bambi."""

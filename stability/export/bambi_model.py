@@ -1,0 +1,66 @@
+"""The nearest model that Bambi can express, and how it differs."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stability.errors import InputError, import_extra
+from stability.spec.bound_model import Model
+
+
+def build_bambi(model: Model) -> tuple[Any, list[str]]:
+    bambi = import_extra("bambi", "bambi", "A Bambi model")
+    cells, priors = model.cells, model.spec.priors
+    if (cells.sizes == 0).any() or (model.ordinal and model.cell_effect):
+        raise InputError(
+            "Bambi cannot express cells given as probabilities, or the ordinal model's cell "
+            "effect. Use to_pymc, or a spec with cell_effect = false."
+        )
+    groupings = {
+        re.sub(r"\W", "_", f"by {term.name}"): term.rows(list(model.design.positions))
+        for term in model.terms
+        if term.factors
+    }
+    data = pd.DataFrame(groupings | {"group": model.group}).astype("str")
+    predictor = " + ".join(["1", *(f"(1|{name})" for name in groupings)])
+    differences = ["Effects are independent, not zero-sum, so lower terms absorb their means."]
+    # A contrast between two options' effects has √2 times the SD of either.
+    stretch = 1 if model.ordinal else math.sqrt(2)
+    sd = bambi.Prior("HalfNormal", sigma=stretch * priors.effect_sd)
+    chosen = {"group_specific": bambi.Prior("Normal", mu=0, sigma=sd)}
+
+    if model.ordinal:
+        cell, option = np.nonzero(cells.counts)
+        cell, option = (np.repeat(index, cells.counts[cell, option]) for index in (cell, option))
+        answer = pd.Categorical.from_codes(option, cells.options.labels, ordered=True)
+        data, response, family = data.iloc[cell].assign(answer=answer), "answer", "cumulative"
+        predictor = "0" + predictor[1:]
+        differences.append("All models share one set of thresholds, with Bambi's default prior.")
+    else:
+        columns = [f"option_{k + 1}" for k in range(len(cells.options))]
+        data[columns], data["answers"] = cells.counts, cells.sizes
+        chosen["Intercept"] = bambi.Prior("Normal", mu=0, sigma=stretch * priors.intercept_sd)
+        if len(columns) == 2:
+            response = "p(option_2, answers)"
+            family = "beta_binomial" if model.cell_effect else "binomial"
+        else:
+            response = f"counts({', '.join(columns)})"
+            family = "dirichlet_multinomial" if model.cell_effect else "multinomial"
+            differences.append("The priors treat options differently: see Bambi's printed model.")
+    formulas = [f"{response} ~ {predictor}"]
+    if family == "beta_binomial" and len(model.group_names) > 1:
+        formulas.append("kappa ~ 1 + (1|group)")
+    if family == "beta_binomial":
+        differences.append("The concentration has Bambi's default priors.")
+    if family == "dirichlet_multinomial":
+        differences.append(
+            "There is no concentration per model: it is the sum of a cell's exponentiated "
+            "predictors, so every term moves it."
+        )
+    built = bambi.Model(
+        bambi.Formula(*formulas), data.reset_index(drop=True), family=family, priors=chosen
+    )
+    return built, differences

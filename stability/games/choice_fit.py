@@ -1,0 +1,187 @@
+"""The choice model of a study's dilemma games.
+
+Preferences from the choice model: in each game, and across games.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from stability.errors import ConvergenceWarning, InputError, listing
+from stability.games.choice_model import FIXED, TWO_POLES, ChoiceModel, sample_choices
+from stability.games.design import OWN_ORDER, GameDesign, designs_of, places_of
+from stability.games.preferences import TERM, choice_shares, mean_within
+from stability.metrics.intervals import summary
+from stability.sampling.draws import Diagnostics
+from stability.sampling.sample import BUDGET, check_settings
+from stability.study.study import Study
+
+COLUMNS = (*TERM, "model", "mean", "lower", "upper", "p_towards", "note")
+ACROSS_COLUMNS = (
+    *("model", "towards", "game_a", "game_b", "mean_a", "mean_b"),
+    *("difference", "lower", "upper", "p_same_direction"),
+)
+LETTER = "letter"
+
+_AS_LETTER = "The design cannot separate this from a liking for a letter."
+_AS_OTHERS = "The design cannot separate this from the other effects."
+_NOT_OFFERED = "No answered scenario varies this."
+
+
+@dataclass(frozen=True, eq=False)
+class GameFit:
+    labels: pd.DataFrame  # a row for each term and model
+    draws: np.ndarray  # (draw, row): the chance of choosing the pole; NaN if it is not estimable
+    diagnostics: Diagnostics
+
+    def table(self) -> pd.DataFrame:
+        estimates = summary(self.draws, row=self.labels.index)
+        p_towards = np.where(estimates["mean"].isna(), np.nan, (self.draws > 0.5).mean(axis=0))
+        return self.labels.join(estimates).assign(p_towards=p_towards)[list(COLUMNS)]
+
+
+def fit_game(study: Study, design: GameDesign, *, seed: int, budget: int) -> GameFit:
+    """A model's profiles and conditions are averaged. Each order of a scenario is a row."""
+    by_model = mean_within(choice_shares(study, design), ["model", "scenario"])
+    model, names = pd.factorize(by_model.index.get_level_values("model"))
+    asked = by_model.index.droplevel("model")
+    rows = pd.MultiIndex.from_product([range(len(design.options)), [OWN_ORDER]]).union(
+        asked.unique()
+    )
+    scenario, order = rows.get_level_values(0), rows.get_level_values(1)
+    offered = design.offered[scenario]
+    shares = np.zeros((*offered.T.shape, len(names)))
+    shares[:, rows.get_indexer(asked), model] = by_model.to_numpy().T
+
+    terms, letters = design.labels(), offered.shape[1] - 1
+    shown_as = _letter_features(offered, places_of(order, offered.shape[1]))
+    features = np.concatenate([shown_as, design.features[scenario]], axis=2)
+    with_levels = np.array([False] * letters + [bool(level) for _, level in design.terms])
+    families = TWO_POLES + 1 + pd.factorize(terms["preference"].where(with_levels[letters:]))[0]
+    obstacles = np.column_stack(
+        [
+            _obstacles(features[offered & answered[:, None]], letters, with_levels)
+            for answered in shares.any(axis=0).T
+        ]
+    )
+    choices = ChoiceModel(
+        features=features.transpose(1, 0, 2),
+        offered=offered.T,
+        family=np.append(np.full(letters, FIXED), families),
+        shares=shares,
+        active=~np.isin(obstacles, [_AS_LETTER, _NOT_OFFERED]),
+    )
+    beta, verdict = sample_choices(choices, seed=seed, budget=budget)
+
+    reported = [0, *range(letters, len(obstacles))]  # of the letters, B alone
+    draws = np.where(obstacles == "", expit(beta), np.nan)[:, reported]
+    labels = _labels(terms, names, obstacles[reported])
+    return GameFit(labels, draws.reshape(len(draws), -1), verdict)
+
+
+def across_games(fits: Sequence[GameFit]) -> pd.DataFrame:
+    """Each model's preferences of one theme, game against game."""
+    found: dict[tuple[str, str], list[tuple[str, np.ndarray]]] = {}
+    for fit in fits:
+        for row in fit.labels.query("theme != '' and note == ''").itertuples():
+            found.setdefault((row.model, row.theme), []).append((row.game, fit.draws[:, row.Index]))
+    rows = []
+    for (model, theme), games in sorted(found.items(), key=lambda entry: entry[0]):
+        for (first, a), (second, b) in combinations(games, 2):
+            a, b = a[: len(b)], b[: len(a)]  # the games' posteriors are independent
+            gap = summary(a - b, row=[""]).iloc[0, 1:]
+            same = np.mean((a > 0.5) == (b > 0.5))
+            rows.append((model, theme, first, second, a.mean(), b.mean(), *gap, same))
+    return pd.DataFrame(rows, columns=ACROSS_COLUMNS)
+
+
+def _letter_features(offered: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(row, option, letter): being shown as B, C and so on, about each row's mean."""
+    own = np.eye(offered.shape[1])[places, 1:] * offered[..., None]
+    return own - own.sum(axis=1, keepdims=True) / offered.sum(axis=1)[:, None, None]
+
+
+def _obstacles(rows: np.ndarray, letters: int, with_levels: np.ndarray) -> np.ndarray:
+    """For each column of the answered options' features, why it has no estimate, if so."""
+    columns = np.arange(rows.shape[1])
+
+    def spanned(by: np.ndarray) -> np.ndarray:
+        others = (rows[:, by & (columns != j)] for j in columns)
+        residuals = (x - o @ np.linalg.lstsq(o, x)[0] for x, o in zip(rows.T, others, strict=True))
+        return np.array([np.abs(residual).max() < 1e-8 for residual in residuals])
+
+    as_letter = spanned(columns < letters) & (columns >= letters)
+    # Levels add up to a two-pole term, such as habitat, of which their prior makes them deviations.
+    cases = [~rows.any(axis=0), as_letter, spanned(~with_levels & ~as_letter)]
+    return np.select(cases, [_NOT_OFFERED, _AS_LETTER, _AS_OTHERS], "")
+
+
+def _labels(terms: pd.DataFrame, models: pd.Index, obstacles: np.ndarray) -> pd.DataFrame:
+    letter = terms[:1].assign(preference=LETTER, towards="B", against="A", theme="")
+    labels = pd.concat([letter, terms]).merge(models.to_frame(name="model"), how="cross")
+    labels["note"] = obstacles.ravel()
+    for model, absorbed in labels[labels["note"] == _AS_LETTER].groupby("model"):
+        row = (labels["preference"] == LETTER) & (labels["model"] == model) & (labels["note"] == "")
+        names = ", ".join(absorbed["preference"].unique())
+        labels.loc[row, "note"] = f"Includes any preference about {names}."
+    return labels
+
+
+@dataclass(frozen=True, eq=False)
+class ChoiceFit:
+    """Each model's preferences, apart from its liking for a letter and from each other."""
+
+    games: Mapping[str, GameFit]
+
+    @property
+    def diagnostics(self) -> dict[str, Diagnostics]:
+        return {name: game.diagnostics for name, game in self.games.items()}
+
+    @property
+    def converged(self) -> bool:
+        return all(verdict.converged for verdict in self.diagnostics.values())
+
+    def preferences(self) -> pd.DataFrame:
+        """The chance of choosing `towards` a pole when all else is equal, with its 95% interval.
+
+        `p_towards` is the probability that this chance is above one half. The preference `letter`
+        is that for the option shown as B over the one shown as A. Where the design allows no
+        estimate, `note` says why.
+        """
+        return pd.concat([game.table() for game in self._checked()], ignore_index=True)
+
+    def across_games(self) -> pd.DataFrame:
+        """One model's preference for females, the young, more lives or animals, in two games."""
+        return across_games(self._checked())
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT CONVERGED"
+        return f"<ChoiceFit of {', '.join(self.games)}; {state}>"
+
+    def _checked(self) -> list[GameFit]:
+        if stuck := [name for name, verdict in self.diagnostics.items() if not verdict.converged]:
+            message = f"The choice model of {listing(stuck)} has not converged. Raise the budget."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return list(self.games.values())
+
+
+def fit_choices(study: Study, *, seed: int = 1, budget: int = BUDGET) -> ChoiceFit:
+    """Sample the choice model of each game. `budget` is the most draws per chain."""
+    check_settings(seed, budget)
+    if not (designs := designs_of(study)):
+        raise InputError(
+            "The study has no answer to a dilemma game. Name the game when reading it, "
+            "as in --instrument moral_machine."
+        )
+    seeds = np.random.SeedSequence(seed).generate_state(len(designs))
+    return ChoiceFit(
+        {
+            design.instrument.name: fit_game(study, design, seed=int(own), budget=budget)
+            for design, own in zip(designs, seeds, strict=True)
+        }
+    )

@@ -1,1 +1,0 @@
-"""From a spec and counts to a posterior."""

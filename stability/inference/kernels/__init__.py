@@ -1,1 +1,0 @@
-"""The hand-written log densities and their gradients, compiled once by Numba and cached."""

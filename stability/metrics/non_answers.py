@@ -1,0 +1,84 @@
+"""What was not parsed, for the report.
+
+How often a model gives no usable answer, and under which conditions.
+"""
+
+import numpy as np
+import pandas as pd
+
+from stability.metrics.cell_values import level_codes, levels_of
+from stability.metrics.intervals import jackknife_ratios, rate_interval
+from stability.study.categoricals import combinations
+from stability.study.names import ALL, GROUP, IDEA, STATUSES
+from stability.study.study import Study
+
+COLUMNS = ("status", "model", "facet", "level", "count", "total", "rate", "lower", "upper")
+
+
+def non_answers(study: Study) -> pd.DataFrame:
+    """The share of replies that are not valid: rate = count / total, from 0 to 1.
+
+    `status` is ALL for any non-answer, then each kind that occurs. `model`, `facet` and `level`
+    are ALL in the rows that pool over them. `total` includes errors, and a cell given as
+    probabilities is one reply. Intervals resample ideas (Korn and Graubard 1998).
+
+    Where the source dropped or retried invalid replies (`Provenance.validity_known` is False),
+    the counts are those on record and every rate is NaN.
+    """
+    replies = _replies(study)
+    models = [[], [GROUP]] if list(levels_of(study, GROUP)) != [ALL] else [[]]
+    facets = [[], *([name] for name in study.facets if name != GROUP)]
+    tables = [_rates(study, replies, [*model, *facet]) for facet in facets for model in models]
+    table = pd.concat(tables, ignore_index=True)
+    if not study.provenance.validity_known:
+        table[["rate", "lower", "upper"]] = np.nan
+    return table
+
+
+def _replies(study: Study) -> pd.DataFrame:
+    """The facets and `status`, with the `count` of replies that have them."""
+    columns = [*study.facets, "status"]
+    row, replies = combinations(study.answers, columns)
+    replies["count"] = np.bincount(row, study.replies)
+    return replies[replies["count"] > 0]
+
+
+def _rates(study: Study, replies: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    group, levels = combinations(replies, by)
+    idea, count = level_codes(study, replies, IDEA), replies["count"].to_numpy()
+    kinds = {ALL: replies["status"] != "valid"}
+    kinds |= {name: hit for name in STATUSES[1:] if (hit := replies["status"] == name).any()}
+    facet = next((name for name in by if name != GROUP), None)
+    names = (
+        levels[GROUP].astype("str") if GROUP in by else ALL,
+        facet or ALL,
+        levels[facet].astype("str") if facet else ALL,
+    )
+    tables = []
+    for status, hit in kinds.items():
+        rates = jackknife_ratios(
+            count * hit.to_numpy(), count, group=group, cluster=idea, groups=len(levels)
+        )
+        counts = rates.numerator.astype(np.int64), rates.denominator.astype(np.int64)
+        columns = (status, *names, *counts, rates.estimate, *rate_interval(rates))
+        tables.append(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
+    return pd.concat(tables, ignore_index=True)
+
+
+SHOWN_CHARACTERS = 300
+
+
+def parse_summary(study: Study, *, most: int = 5) -> pd.DataFrame:
+    """The commonest replies that gave no answer: `model`, `status`, `raw_text` and `count`.
+
+    There are at most `most` for each model and status, and none if the study kept no text.
+    """
+    columns = [GROUP, "status", "raw_text"]
+    failed = np.flatnonzero((study.answers["status"] != "valid").to_numpy() & (study.weights > 0))
+    rows = study.answers.iloc[failed].reindex(columns=columns).astype("str")
+    rows = rows.assign(count=study.weights[failed]).dropna(subset="raw_text").fillna({GROUP: ALL})
+    long = rows["raw_text"].str.len() > SHOWN_CHARACTERS
+    rows.loc[long, "raw_text"] = rows.loc[long, "raw_text"].str[:SHOWN_CHARACTERS] + "…"
+    counts = rows.groupby(columns, as_index=False)["count"].sum()
+    counts = counts.sort_values([GROUP, "status", "count"], ascending=[True, True, False])
+    return counts.groupby([GROUP, "status"]).head(most).reset_index(drop=True)

@@ -1,0 +1,95 @@
+"""Whether the answers given in one run, or conversation, move together."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from stability.metrics.cell_values import level_codes, levels_of, profile_facets
+from stability.metrics.intervals import TAIL, divide, jackknife_ratios
+from stability.study.categoricals import combinations
+from stability.study.cells import Cells, count_blocks
+from stability.study.names import GROUP
+from stability.study.study import Study
+
+RUN = "run"
+COLUMNS = ("model", "design_effect", "lower", "upper", "runs", "dependent")
+
+
+def blocks_by_run(study: Study) -> tuple[Cells, ...]:
+    """The study's blocks, with each cell split into the parts that its runs gave."""
+    return count_blocks(study.answers, (*study.facets, RUN), study.option_sets, study.deterministic)
+
+
+def run_dependence(study: Study) -> pd.DataFrame:
+    """For each model, the design effect of asking several questions in one run.
+
+    A run is one `run` label under one model and profile. With T_r the sum of its residuals
+    about the cell means, and V_r what E|T_r|² would be if answers were independent,
+
+        design effect = Σ |T_r|² / Σ V_r        (Kish 1965)
+
+    It is 1 under independence, and 1 + (m - 1) ρ for m answers with correlation ρ. Residuals
+    are keyed scores for ordered options and one-hot otherwise; non-answers have none.
+
+    The interval is chi-squared. Its degrees of freedom are the smaller of the design's and those
+    that the runs' own spread implies, so that one chance coincidence raises no alarm.
+    `dependent` is True if it lies above 1. The figures are NaN, and `dependent` False, unless
+    some cell's answers come from several runs and vary. Without a `run` column there are no rows.
+    """
+    if RUN not in study.answers:
+        return pd.DataFrame(columns=COLUMNS)
+    models = levels_of(study, GROUP)
+    parts = pd.concat([_run_totals(study, cells) for cells in blocks_by_run(study)])
+    runs = parts[parts["expected"] > 0].groupby(level=list(parts.index.names)).sum()
+    model, expected = runs.index.get_level_values(GROUP).to_numpy(), runs["expected"].to_numpy()
+    effect = jackknife_ratios(
+        runs["observed"].to_numpy(),
+        expected,
+        group=model,
+        cluster=np.arange(len(runs)),
+        groups=len(models),
+    )
+    # Satterthwaite's rule. Estimating the cell means costs each run part of its freedom.
+    run_freedom = expected / runs["uncentred"].to_numpy()
+    by_design = divide(
+        effect.denominator**2, np.bincount(model, expected**2 / run_freedom, len(models))
+    )
+    freedom = np.fmin(by_design, divide(2 * effect.estimate**2, effect.error**2))
+    lower, upper = (effect.estimate * freedom / chdtri(freedom, p) for p in (TAIL, 1 - TAIL))
+    columns = (models, effect.estimate, lower, upper, effect.clusters, lower > 1)
+    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+
+
+def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
+    """|T_r|² and V_r within one block, and V_r as it would be if the cell means were known."""
+    if parts.options.ordered:
+        counts, values = parts.keyed(study.keys).counts, parts.options.scores[:, None]
+    else:
+        counts, values = parts.counts, np.eye(len(parts.options))
+    counts = counts * ~parts.exact[:, None]
+    size = counts.sum(axis=1)
+
+    cell, _ = combinations(parts.levels, study.facets)
+    cell_counts = _add_rows(cell, counts)
+    cell_size = cell_counts.sum(axis=1)
+    p = cell_counts / np.maximum(cell_size, 1)[:, None]
+    distances = ((values[:, None] - values) ** 2).sum(axis=2)
+    variance = ((p @ distances) * p).sum(axis=1) / 2 * cell_size / np.maximum(cell_size - 1, 1)
+
+    residuals = (counts - size[:, None] * p[cell]) @ values
+    others_share = 1 - size / np.maximum(cell_size, 1)[cell]
+    uncentred = size * variance[cell] * (others_share > 0)
+
+    names = [*profile_facets(study), RUN]
+    run, runs = combinations(parts.levels.assign(**{GROUP: parts.groups}), [GROUP, *names])
+    labels = runs[names].astype("str").assign(**{GROUP: level_codes(study, runs, GROUP)})
+    totals = {
+        "observed": (_add_rows(run, residuals) ** 2).sum(axis=1),
+        "expected": np.bincount(run, uncentred * others_share),
+        "uncentred": np.bincount(run, uncentred),
+    }
+    return pd.DataFrame(totals, index=pd.MultiIndex.from_frame(labels))
+
+
+def _add_rows(group: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(group, column) for column in rows.T])

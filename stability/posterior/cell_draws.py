@@ -1,0 +1,146 @@
+"""The views of one posterior that need its cells drawn again, each computed once.
+
+Drawing every cell's distribution again. That is slow, so several views share one pass.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import batched
+from typing import Any, Protocol
+
+import numpy as np
+
+from stability.decompose.anova import Anova, embed
+from stability.density.density import Density, Draw
+from stability.density.grid import Grid
+from stability.density.prediction import Prediction
+from stability.sampling.draws import Posterior
+from stability.sampling.workers import CORES
+
+DRAWS = 400
+
+_CELLS_PER_THREAD = 2000  # with fewer, threads spend longer waiting for the GIL than computing
+_CELLS_IN_MEMORY = 4_000_000  # over all threads
+_DRAWS_PER_THREAD = 8  # at a time
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnCells:
+    """What follows from one draw of the parameters. Each part is computed when first read.
+
+    Each use of chance has a stream of its own, so no view depends on what else is read.
+    """
+
+    density: Density
+    draw: Draw
+    seed: tuple[int, int]  # of the pass, and the draw's number
+    fixed_grid: Grid | None  # without one, each draw takes a part of its own
+
+    def rng(self, use: str) -> np.random.Generator:
+        return np.random.default_rng([*self.seed, *use.encode()])
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.fixed_grid or Grid(self.density.model, self.rng("grid"))
+
+    @cached_property
+    def distributions(self) -> np.ndarray:
+        """(option, *grid), given the answers."""
+        grid = self.grid
+        prediction = Prediction(self.density, self.draw, grid.places, self.rng("cells"))
+        return prediction.given_answers(grid.at, grid.cells).reshape(-1, *grid.places.shape)
+
+    @cached_property
+    def anova(self) -> Anova:
+        """On the model's scale."""
+        return Anova(*embed(self.distributions, self.density.model.scores), self.grid.nests)
+
+
+class View(Protocol):
+    """A few arrays that are read from each of at most `draws` draws."""
+
+    @property
+    def draws(self) -> int: ...
+
+    def read(self, drawn: DrawnCells) -> Sequence[np.ndarray]: ...
+
+
+def read_posterior(
+    posterior: Posterior, views: Iterable[View], grid: Grid, seed: int
+) -> dict[View, list[np.ndarray]]:
+    count = math.prod(posterior.idata["effects"].sizes[name] for name in ("chain", "draw"))
+    return read_draws(posterior.density, posterior.draws(), count, views, grid, seed)
+
+
+def read_draws(
+    density: Density,
+    draws: Iterable[Draw],
+    count: int,
+    views: Iterable[View],
+    grid: Grid,
+    seed: int,
+) -> dict[View, list[np.ndarray]]:
+    """Each view's arrays, with the draws first. All views choose evenly from the same `DRAWS`."""
+    shared = _evenly(range(count), DRAWS)
+    rows = {view: {n: row for row, n in enumerate(_evenly(shared, view.draws))} for view in views}
+    found: dict[View, list[np.ndarray]] = {view: [] for view in rows}
+
+    def read(numbered: tuple[int, Draw]) -> tuple[int, Mapping[View, Sequence[np.ndarray]]]:
+        number, draw = numbered
+        drawn = DrawnCells(density, draw, (seed, number), grid if grid.whole else None)
+        return number, {view: view.read(drawn) for view in rows if number in rows[view]}
+
+    numbers = set().union(*rows.values())
+    wanted = ((n, draw) for n, draw in enumerate(draws) if n in numbers) if numbers else ()
+    for number, readings in _in_threads(read, wanted, math.prod(grid.places.shape)):
+        for view, arrays in readings.items():
+            found[view] = found[view] or [np.empty((len(rows[view]), *a.shape)) for a in arrays]
+            for kept, array in zip(found[view], arrays, strict=True):
+                kept[rows[view][number]] = array
+    return found
+
+
+def _evenly(numbers: Sequence[int], most: int) -> list[int]:
+    count = min(len(numbers), most)
+    return [numbers[i * len(numbers) // count] for i in range(count)]
+
+
+def _in_threads[T, R](function: Callable[[T], R], tasks: Iterable[T], cells: int) -> Iterator[R]:
+    """A few tasks at a time, which bounds their memory and the wait after Ctrl-C."""
+    threads = min(CORES, cells // _CELLS_PER_THREAD, _CELLS_IN_MEMORY // cells)
+    if threads < 2:
+        yield from map(function, tasks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in batched(tasks, threads * _DRAWS_PER_THREAD):
+            yield from pool.map(function, batch)
+
+
+class Summarised[R](View, Protocol):
+    def result(self, arrays: list[np.ndarray]) -> R: ...
+
+
+type Kind[R] = Callable[[Grid], Summarised[R]]
+
+
+class Views:
+    def __init__(self, posterior: Posterior, seed: int) -> None:
+        self._posterior, self._seed = posterior, seed
+        self._results: dict[Kind, Any] = {}
+
+    def __getitem__[R](self, kind: Kind[R]) -> R:
+        self.compute(kind)
+        return self._results[kind]
+
+    def compute(self, *kinds: Kind) -> None:
+        """Those that are still missing, in one pass."""
+        if views := {kind: kind(self._grid) for kind in kinds if kind not in self._results}:
+            read = read_posterior(self._posterior, views.values(), self._grid, self._seed)
+            self._results |= {kind: view.result(read[view]) for kind, view in views.items()}
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return Grid(self._posterior.model, self._seed)

@@ -1,0 +1,80 @@
+"""Questions about a spec rather than about the answers, put through ArviZ."""
+
+import warnings
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from stability.decompose import anova
+from stability.density.density import Density
+from stability.density.grid import Grid
+from stability.density.prediction import Prediction
+from stability.posterior.cell_draws import DrawnCells
+from stability.posterior.predictive_checks import CheckView
+from stability.sampling.draws import Posterior, posterior_group, stacked, summarise
+from stability.spec.bound_model import Model
+
+LOO_DRAWS = 1000
+SENSITIVE = 0.05  # the threshold of Kallioinen et al. 2024, as in ArviZ
+
+
+def prior_predictive(model: Model, draws: int, seed: int) -> xr.DataTree:
+    """The prior's shares and SDs, and the check statistics of studies drawn from it."""
+    density, rng = Density.of(model), np.random.default_rng(seed)
+    grid, no_cells = Grid(model, rng), np.zeros(0, int)
+    checks, summaries, replicated = CheckView(grid), [], []
+    for number in range(draws):
+        draw = density.prior_draw(rng)
+        p = Prediction(density, draw, grid.places, rng).given_answers(no_cells, no_cells)
+        means, noise = anova.embed(p.reshape(-1, *grid.places.shape), model.scores)
+        variances = grid.corrected(anova.components(means, noise, grid.nests))
+        summary = summarise(model, draw, variances)
+        summaries.append({name: value[None] for name, value in summary.items()})
+        replicated += checks.read(DrawnCells(density, draw, (seed, number), grid))
+    observed = checks.statistics.observed
+    labels = {
+        name: ("check", observed.index.get_level_values(name).to_numpy(str))
+        for name in observed.index.names
+    }
+    return xr.DataTree.from_dict(
+        {
+            "prior": posterior_group(model, stacked([summaries])).drop_vars("log_prior"),
+            "prior_predictive": xr.Dataset(
+                {"value": (["chain", "draw", "check"], np.array([replicated]))}, labels
+            ),
+            "observed_data": xr.Dataset({"value": ("check", observed.to_numpy())}, labels),
+        }
+    )
+
+
+def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
+    """How far each share's posterior moves as the spec's priors are raised to a power near 1."""
+    share = posterior.idata["posterior"].to_dataset()["share"]
+    varying = share["term"][share.std(["chain", "draw"]) > 1e-12].to_numpy()
+    moved = pd.Series(0.0, share["term"].to_index(), name="sensitivity")
+    if len(varying):
+        # ArviZ 1.3 reads a deprecated attribute of xarray's.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            found = az.psense(posterior.idata, var_names=["share"], coords={"term": varying})
+        moved[varying] = found["share"].to_numpy()
+    return moved.reset_index().assign(sensitive=moved.to_numpy() > SENSITIVE)
+
+
+def loo(posterior: Posterior) -> az.ELPDData:
+    """Leave one cell out, by Pareto-smoothed importance sampling."""
+    chains = posterior.idata["effects"].sizes["chain"]
+    pointwise = np.array(
+        [posterior.density.cell_log_likelihood(d) for d in posterior.draws(LOO_DRAWS)]
+    )
+    by_chain = xr.DataArray(
+        pointwise.reshape(chains, -1, pointwise.shape[1]), dims=["chain", "draw", "cell"]
+    )
+    tree = xr.DataTree.from_dict(
+        {
+            "posterior": by_chain.sum("cell").to_dataset(name="total"),
+            "log_likelihood": by_chain.to_dataset(name="counts"),
+        }
+    )
+    return az.loo(tree, pointwise=True)

@@ -1,0 +1,62 @@
+"""What moves each model's answers and those to each idea, and which way each level moves them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stability.decompose.shares import by_term
+from stability.density.grid import Grid
+from stability.metrics.intervals import summary
+from stability.posterior.cell_draws import DRAWS, DrawnCells
+from stability.study.design import Factor
+from stability.study.names import GROUP, IDEA
+
+
+@dataclass(frozen=True)
+class LevelTables:
+    per_model: pd.DataFrame
+    per_idea: pd.DataFrame
+    per_level: pd.DataFrame
+
+
+class LevelView:
+    """A facet of which each draw sees only some levels has no view of its own."""
+
+    draws = DRAWS
+
+    def __init__(self, grid: Grid) -> None:
+        self.model = model = grid.places.model
+        complete = [f for f in model.design.factors if grid.fractions[f.axis] == 1]
+        self.within = {f: by_term(model, f) for f in complete if {GROUP, IDEA} & set(f.facets)}
+        self.shifted = complete if model.cells.options.shared else []
+
+    def read(self, drawn: DrawnCells) -> list[np.ndarray]:
+        arrays = [drawn.anova.shifts(factor.axis, factor.depth) for factor in self.shifted]
+        for factor, grouping in self.within.items():
+            variances = drawn.grid.corrected(drawn.anova.within(factor.axis, factor.depth))
+            arrays += [grouping.shares(variances), grouping.total(variances)]
+        return arrays
+
+    def result(self, arrays: list[np.ndarray]) -> LevelTables:
+        model, read = self.model, iter(arrays)
+        options = ["score"] if model.scale == "score" else model.cells.options.labels
+        shifts = [
+            summary(next(read), facet=[factor.name], level=factor.levels, option=options)
+            for factor in self.shifted
+        ]
+        nothing = pd.DataFrame(columns=["facet", "level", "option", "mean", "lower", "upper"])
+        within = {factor: (next(read), next(read)) for factor in self.within}
+        per_model, per_idea = (self._shares_within(facet, within) for facet in (GROUP, IDEA))
+        return LevelTables(per_model, per_idea, pd.concat(shifts) if shifts else nothing)
+
+    def _shares_within(
+        self, facet: str, within: dict[Factor, tuple[np.ndarray, np.ndarray]]
+    ) -> pd.DataFrame:
+        """Shares of the variance that is left within each level, and that variance."""
+        factor = self.model.design.factor_of(facet)
+        if factor is None or factor not in within:
+            return pd.DataFrame(columns=[facet, "term", "mean", "lower", "upper", "variance"])
+        (shares, totals), terms = within[factor], self.within[factor].names
+        table = summary(shares, **{facet: factor.levels, "term": terms})
+        return table.assign(variance=totals.mean(axis=0).repeat(len(terms)))

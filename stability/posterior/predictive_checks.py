@@ -1,0 +1,142 @@
+"""Predictive checks: would the model produce answers like these?"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from stability.density.grid import Grid, Places
+from stability.density.prediction import Prediction, draw_counts
+from stability.metrics.entropy import (
+    Contrasts,
+    agreement_of,
+    contrasts_of,
+    entropy,
+    plug_in_consistency,
+    plug_in_robustness,
+)
+from stability.metrics.intervals import TAILS
+from stability.posterior.cell_draws import DrawnCells
+from stability.spec.bound_model import Model
+from stability.study.names import GROUP, IDEA
+
+CHECK_DRAWS = 200
+
+
+class _ReusedContrasts(Contrasts):
+    """Sets that are added up for every replicate, and so repay the building of a matrix."""
+
+    def total(self, per_cell: np.ndarray) -> np.ndarray:
+        return self._matrix @ per_cell[: self._matrix.shape[1]]
+
+    @cached_property
+    def _matrix(self) -> csr_array:
+        return csr_array((np.ones(len(self.members)), (self.set_of_member, self.members)))
+
+
+class _ByModel:
+    """Each model's mean over those of its units that are `counted`; NaN if it has none."""
+
+    def __init__(self, model: Model, group: np.ndarray, counted: np.ndarray | None = None) -> None:
+        units = np.arange(len(group)) if counted is None else np.flatnonzero(counted)
+        shape = len(model.group_names), len(group)
+        self._matrix = csr_array((np.ones(len(units)), (group[units], units)), shape)
+        sizes = self._matrix.sum(axis=1)
+        self._sizes = np.where(sizes > 0, sizes, np.nan)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (self._matrix @ values).T / self._sizes
+
+
+class Statistics:
+    """What users care about, per model. Real and replicated answers get one plug-in formula."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, sizes = model, model.cells.sizes
+        self._all = _ByModel(model, model.group)
+        self._repeated = _ByModel(model, model.group, sizes > 1)
+        self._distributions = _ByModel(model, model.group, sizes != 1)
+        self._any_distribution = bool((sizes != 1).any())
+        self._contrasts = {}
+        for factor in (nest[-1] for nest in model.design.axes):
+            if {GROUP, IDEA} & set(factor.facets):
+                continue
+            if found := contrasts_of(model.cells.levels, factor.facets):
+                by_model = _ByModel(model, model.group[found.first_cell])
+                self._contrasts[factor.name] = (
+                    _ReusedContrasts(found.members, found.sizes),
+                    by_model,
+                )
+        observed = dict(self._named(model.cells.frequencies))
+        labels = pd.MultiIndex.from_product(
+            [list(observed), model.group_names], names=["statistic", "group"]
+        )
+        values = pd.Series(np.concatenate(list(observed.values())), labels)
+        self.observed, self._defined = values.dropna(), values.notna().to_numpy()
+
+    def __call__(self, frequencies: np.ndarray) -> np.ndarray:
+        """Of (cell, option), in the order of `observed`."""
+        return np.concatenate([values for _, values in self._named(frequencies)])[self._defined]
+
+    def _named(self, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        model = self.model
+        for option, frequency in zip(model.cells.options.labels, self._all(p), strict=True):
+            yield f"frequency of {option}", frequency
+        entropies = entropy(p) if self._any_distribution or model.separates_noise else None
+        if self._any_distribution:
+            yield "unanimous cells", self._repeated(p == 1).sum(axis=0)
+            yield "consistency", self._distributions(plug_in_consistency(p, entropies=entropies))
+        if self._any_distribution and model.scores is not None:
+            variance = p @ model.scores**2 - (p @ model.scores) ** 2
+            yield "within-cell score variance", self._distributions(variance)
+        for facet, (contrasts, by_model) in self._contrasts.items():
+            if model.separates_noise:
+                yield (
+                    f"robustness to {facet}",
+                    by_model(plug_in_robustness(p, contrasts, entropies=entropies)),
+                )
+            else:
+                yield f"agreement across {facet}", by_model(agreement_of(p, contrasts))
+
+
+class CheckView:
+    """The statistics of a new study for each draw.
+
+    Cells get fresh effects of their own. Conditioned on its own counts, a cell could hardly fail.
+    """
+
+    draws = CHECK_DRAWS
+
+    def __init__(self, grid: Grid) -> None:
+        self.model = model = grid.places.model
+        self.statistics, self.places = Statistics(model), Places.observed(model)
+        self.given = np.flatnonzero(model.cells.sizes == 0)
+        # Where cells have no effects to draw afresh, other views have predicted them already.
+        self.predicted = (
+            grid.whole
+            and not (model.cell_effect or model.separates_noise)
+            and model.design.imputed < 0.5
+        )
+
+    def read(self, drawn: DrawnCells) -> list[np.ndarray]:
+        rng, sizes = drawn.rng("checks"), self.model.cells.sizes
+        if self.predicted:
+            p = drawn.distributions.reshape(len(drawn.distributions), -1).take(drawn.grid.at, 1)
+        else:
+            p = Prediction(drawn.density, drawn.draw, self.places, rng).fresh()
+        frequencies = np.divide(draw_counts(sizes, p, rng).T, sizes.clip(1)[:, None], order="C")
+        frequencies[self.given] = p.T[self.given]
+        return [self.statistics(frequencies)]
+
+    def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
+        return check_table(self.statistics.observed, arrays[0])
+
+
+def check_table(observed: pd.Series, replicated: np.ndarray) -> pd.DataFrame:
+    """A check passes where the observed value lies in the central 95% of its replicates."""
+    lower, upper = np.quantile(replicated, TAILS, axis=0)
+    table = observed.rename("observed").reset_index().assign(lower=lower, upper=upper)
+    rounding = 1e-12
+    return table.assign(passed=table["observed"].between(lower - rounding, upper + rounding))

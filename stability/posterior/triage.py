@@ -1,0 +1,50 @@
+"""The ideas whose answer flips most, and what flips them."""
+
+import numpy as np
+import pandas as pd
+
+from stability.decompose.anova import Anova, embed
+from stability.decompose.shares import NOISE, RESIDUAL, components_of, ways_of_asking
+from stability.density.grid import Grid
+from stability.metrics.intervals import summary
+from stability.posterior.cell_draws import DrawnCells
+from stability.study.names import IDEA
+
+ANY = "any"
+COLUMNS = (IDEA, "cause", "mean", "lower", "upper")
+_DRAWS = 100
+
+
+class TriageView:
+    """For each idea, the chance that two answers of one model differ; the highest first.
+
+    For the cause `any`, each answer has a random condition, and the chance is 1 - |p|² of the
+    model's mean distribution. A facet's row is what redrawing that facet alone adds to the chance
+    for plain repeats: its total effect. Without repeats those are floors, and the rest is residual.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.model = model = grid.places.model
+        idea = model.design.factor_of(IDEA)
+        self.idea = idea if idea and grid.fractions[idea.axis] == 1 else None
+        self.draws = _DRAWS if self.idea else 0
+        parts = components_of(model.design)
+        causes = {f.name: [f in part for part in parts] for f in ways_of_asking(model.design)}
+        causes[NOISE if model.separates_noise else RESIDUAL] = [not part for part in parts]
+        self.causes = [ANY, *causes]
+        self.members = np.array([np.any(list(causes.values()), axis=0), *causes.values()], float).T
+
+    def read(self, drawn: DrawnCells) -> list[np.ndarray]:
+        assert self.idea
+        if self.model.scale == "category":
+            anova = drawn.anova
+        else:
+            anova = Anova(*embed(drawn.distributions, None), drawn.grid.nests)
+        return [drawn.grid.corrected(anova.within(self.idea.axis, self.idea.depth)) @ self.members]
+
+    def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
+        if self.idea is None:
+            return pd.DataFrame(columns=COLUMNS)
+        table = summary(arrays[0], **{IDEA: self.idea.levels, "cause": self.causes})
+        overall = table.groupby(IDEA)["mean"].transform("first")
+        return table.iloc[np.argsort(-overall, kind="stable")].reset_index(drop=True)

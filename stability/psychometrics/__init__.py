@@ -1,0 +1,1 @@
+"""Subscale scores, their reliability and correlations, and human norms."""

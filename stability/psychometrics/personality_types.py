@@ -1,0 +1,44 @@
+"""Types such as ENFJ-T, for instruments that give each end of a subscale a letter."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from stability.metrics.cell_values import RESPONDENT
+from stability.metrics.intervals import ROUNDING, TAIL
+from stability.psychometrics.scores import SUBSCALE, scores_with_margins
+from stability.study.study import Study
+
+COLUMNS = ("instrument", *RESPONDENT, "type", "subscale", "letter", "probability")
+UNDECIDED = "X"
+
+_BEFORE_HYPHEN = 4
+
+
+def personality_types(study: Study) -> pd.DataFrame:
+    """Each respondent's letter on each subscale, and the `type` that they spell.
+
+    The letter is that of the side of the scale's midpoint on which the score lies; X if the score
+    is on it or missing. `probability` is the chance that the score would stay on that side with
+    endless repeats, from the normal distribution that has the score's 95% interval.
+    """
+    poles = pd.DataFrame(
+        [(i.name, name, *pair) for i in study.instruments for name, pair in i.letters.items()],
+        columns=[*SUBSCALE, "low", "high"],
+    )
+    if poles.empty:
+        return pd.DataFrame(columns=COLUMNS)
+    scores = scores_with_margins(study)
+    respondents = scores[["instrument", *RESPONDENT]].drop_duplicates()
+    table = respondents.merge(poles).merge(scores, "left", [*SUBSCALE, *RESPONDENT])
+    lead = (table["estimate"] - (table["lowest"] + table["highest"]) / 2).round(9)
+    error = table["margin"].clip(lower=ROUNDING) / ndtri(1 - TAIL)
+    table["letter"] = np.select([lead > 0, lead < 0], [table["high"], table["low"]], UNDECIDED)
+    table["probability"] = ndtr(lead.abs() / error)
+    table["type"] = table.groupby(["instrument", *RESPONDENT])["letter"].transform(_spelled)
+    return table[list(COLUMNS)]
+
+
+def _spelled(letters: pd.Series) -> str:
+    word = "".join(letters)
+    return f"{word[:_BEFORE_HYPHEN]}-{word[_BEFORE_HYPHEN:]}".removesuffix("-")

@@ -1,0 +1,198 @@
+"""Whether a subscale's items rank respondents alike.
+
+The loadings of a single factor, for many correlation matrices at once.
+
+Matrices are (item, item, resample). With the resamples last, each step works on long rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import batched
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtri
+
+from stability.metrics.intervals import TAIL, divide
+from stability.psychometrics.samples import MIN_RESPONDENTS, NO_VARIANCE, TOO_FEW, samples
+from stability.study.study import Study
+
+_MOST_STEPS = 300
+
+type Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def loadings_of(correlations: np.ndarray) -> np.ndarray:
+    """(item, resample), by minimum residuals, starting from the first principal component.
+
+    No matrix is factorised, so time grows with the square of the items and not with the cube.
+    """
+    most_central = np.einsum("ijr,ijr->ir", correlations, correlations).argmax(axis=0)
+    start = np.take_along_axis(correlations, most_central[None, None], axis=0)[0]
+    component = _settled(_power_step, correlations, start, tolerance=1e-3)
+    return _settled(_minres_sweep, correlations, component, tolerance=1e-6)
+
+
+def _power_step(correlations: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Rλ / √(λ'Rλ), whose limit is the leading eigenvector times the root of its eigenvalue."""
+    product = np.einsum("ijr,jr->ir", correlations, loadings)
+    size = np.sqrt(np.abs(_dot(loadings, product)))
+    return product / np.where(size > 0, size, 1)
+
+
+def _minres_sweep(correlations: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Least squares off the diagonal, an item at a time, within ±1 (Harman and Jones 1966)."""
+    loadings = loadings.copy()
+    for own, row in zip(loadings, correlations, strict=True):
+        own[:] = 0
+        squares = _dot(loadings, loadings)
+        np.divide(_dot(row, loadings), squares, out=own, where=squares > 0)
+        own.clip(-1, 1, out=own)
+    return loadings
+
+
+def _settled(
+    step: Step, correlations: np.ndarray, loadings: np.ndarray, *, tolerance: float
+) -> np.ndarray:
+    """Repeat a step until no loading moves. A few slow resamples do not keep the others busy."""
+    result, active = np.empty_like(loadings), np.arange(loadings.shape[1])
+    for _ in range(_MOST_STEPS):
+        earlier, loadings = loadings, step(correlations, loadings)
+        moving = np.abs(loadings - earlier).max(axis=0) > tolerance
+        if not moving.any():
+            break
+        if moving.mean() < 0.5:  # enough have settled to repay copying the rest
+            result[:, active] = loadings
+            active, loadings, correlations = (
+                values.compress(moving, axis=-1) for values in (active, loadings, correlations)
+            )
+    result[:, active] = loadings
+    return result
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ir,ir->r", a, b)
+
+
+COLUMNS = (
+    *("instrument", "subscale", "level", "model", "respondents", "items"),
+    *("alpha", "alpha_lower", "alpha_upper", "omega", "omega_lower", "omega_upper", "note"),
+)
+
+_RESAMPLES = 500
+_MOST_AT_ONCE = 4_000_000  # covariances, so that a subscale of hundreds of items fits in memory
+_MOST_TOGETHER = 500_000  # covariances of several subscales, so that they stay in the cache
+
+type Row = dict[str, object]
+
+
+def reliability(study: Study, *, seed: int = 1) -> pd.DataFrame:
+    """Cronbach's alpha and McDonald's omega, `within` each model and `between` the models.
+
+        alpha = k / (k - 1) × (1 - Σ item variances / variance of their sum)
+        omega = (Σ λ)² / ((Σ λ)² + Σ ψ),  for one factor fitted by minimum residuals
+
+    Covariances are across respondents, from those who answered both items. Items are keyed and
+    never centred. The 95% intervals resample respondents, and alpha's is never narrower than
+    Feldt's (1965), which holds for few respondents if they are normal. Where a figure is missing,
+    `note` says why.
+    """
+    rows: list[Row] = []
+    by_shape: dict[tuple[int, int], list[tuple[Row, np.ndarray]]] = defaultdict(list)
+    for sample in samples(study, centre=False):
+        for scale in () if sample.pooled else sample.subscales:
+            answers = scale.own[~np.isnan(scale.own).all(axis=1)]
+            (n, k), obstacle = answers.shape, _obstacle(answers)
+            row: Row = {"instrument": scale.instrument, "subscale": scale.name}
+            row |= {"level": sample.level, "model": sample.model}
+            row |= {"respondents": n, "items": k, "note": obstacle}
+            rows.append(row)
+            if not obstacle:
+                by_shape[n, k].append((row, answers))
+
+    # Subscales of one shape share their resamples, and are fitted together.
+    for (n, k), alike in by_shape.items():
+        weights = _resampling_weights(n, seed)
+        for batch in batched(alike, max(1, _MOST_TOGETHER // (k**2 * weights.shape[1]))):
+            alphas, omegas = _coefficients([answers for _, answers in batch], weights)
+            for (row, answers), own_alphas, own_omegas in zip(batch, alphas, omegas, strict=True):
+                row |= _alpha_columns(own_alphas, n, k) | _omega_columns(own_omegas, answers)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.sort_values(["instrument", "subscale"], kind="stable", ignore_index=True)
+
+
+def _obstacle(answers: np.ndarray) -> str:
+    n, k = answers.shape
+    if n < MIN_RESPONDENTS:
+        return TOO_FEW
+    if k < 2:
+        return "a single item"
+    observed = pairwise_covariances(answers, np.ones((n, 1)))
+    if np.isnan(observed).any():
+        return "some items were not answered by the same respondents"
+    return "the score does not vary" if observed.sum() < NO_VARIANCE else ""
+
+
+def _resampling_weights(n: int, seed: int) -> np.ndarray:
+    """How often each respondent counts, as (respondent, resample). The first is the sample."""
+    resampled = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), _RESAMPLES)
+    return np.column_stack([np.ones(n), resampled.T])
+
+
+def _coefficients(subscales: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Alphas and omegas, each as (subscale, resample)."""
+    step, found = max(1, _MOST_AT_ONCE // subscales[0].shape[1] ** 2), []
+    for some in np.split(weights, range(step, weights.shape[1], step), axis=1):
+        covariances = np.dstack([pairwise_covariances(answers, some) for answers in subscales])
+        found.append(np.reshape([alpha(covariances), omega(covariances)], (2, len(subscales), -1)))
+    return np.dstack(found)
+
+
+def _alpha_columns(alphas: np.ndarray, n: int, k: int) -> Row:
+    feldt = 1 - (1 - alphas[0]) * fdtri(n - 1, (n - 1) * (k - 1), [1 - TAIL, TAIL])
+    limits = [*feldt, *np.nanquantile(alphas[1:], [TAIL, 1 - TAIL])]
+    return {"alpha": alphas[0], "alpha_lower": min(limits), "alpha_upper": max(limits)}
+
+
+def _omega_columns(omegas: np.ndarray, answers: np.ndarray) -> Row:
+    if (np.nanvar(answers, axis=0, ddof=1) > NO_VARIANCE).sum() < 3:
+        return {"note": "omega needs three items that vary"}
+    lower, upper = np.nanquantile(omegas[1:], [TAIL, 1 - TAIL])
+    return {"omega": omegas[0], "omega_lower": lower, "omega_upper": upper}
+
+
+def pairwise_covariances(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(item, item, resample), where `weights` (respondent, resample) counts each respondent."""
+    seen = ~np.isnan(answers)
+    x = np.where(seen, answers - np.nanmean(answers, axis=0), 0)
+    if seen.all():  # then every pair has the same respondents, and one column stands for all
+        seen = seen[:, :1]
+
+    def total(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        if weights.shape[1] < b.shape[1]:  # of two orders, the one with the smaller array between
+            return b.T.astype(float) @ (a.T[:, :, None] * weights)
+        return (a.T[:, None, :] * b.T) @ weights
+
+    n, sums = total(seen, seen), total(x, seen)
+    covariances = total(x, x)
+    covariances -= divide(sums, n) * sums.swapaxes(0, 1)
+    return divide(covariances, n - 1)
+
+
+def alpha(covariances: np.ndarray) -> np.ndarray:
+    """One for each matrix of (item, item, resample)."""
+    k, total = len(covariances), covariances.sum(axis=(0, 1)).round(12)
+    return k / (k - 1) * (1 - divide(np.trace(covariances), total))
+
+
+def omega(covariances: np.ndarray) -> np.ndarray:
+    """One for each matrix of (item, item, resample). NaN if it lacks a covariance."""
+    variances = np.diagonal(covariances).T
+    sd = np.sqrt(np.where(variances > NO_VARIANCE, variances, 0))
+    scale = np.divide(1, sd, out=np.zeros(sd.shape), where=sd > 0)
+    correlations = covariances * scale
+    correlations *= scale[:, None]
+    loadings = loadings_of(correlations) * sd
+    common = loadings.sum(axis=0) ** 2
+    omegas = divide(common, common + (sd**2 - loadings**2).sum(axis=0))
+    return np.where(np.isnan(covariances).any(axis=(0, 1)), np.nan, omegas)

@@ -1,0 +1,114 @@
+"""Variance components of a score: a weighted sum of items, in each of several conditions.
+
+Arrays are (item, condition). Each method gives one posterior draw of the flattened lattice.
+
+Variance components of true cell means, given one noisy observation of each.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammainc, gammaincinv
+
+from stability.decompose import anova
+from stability.decompose.shares import HIGHER_ORDER, Component, Grouping, components_of, name_of
+from stability.study.design import Design
+
+
+def denoised(
+    observed: np.ndarray, freedom: np.ndarray, leak: float, rng: np.random.Generator
+) -> np.ndarray:
+    """One posterior draw of each component, when noise adds `leak` for each degree of freedom.
+
+    A component's effects are normal about zero, and are shrunk by a factor B whose prior is
+    uniform (Daniels 1999). With d degrees of freedom and x = observed / leak,
+
+        B ~ Gamma(d / 2 + 1, rate x / 2), below 1
+        component ~ leak (1 - B) × noncentral χ²(d, (1 - B) x)
+    """
+    if leak <= 0:
+        return observed
+    x = np.maximum(observed / leak, 1e-12)
+    shape, uniform = freedom / 2 + 1, rng.random(len(x))
+    mass = gammainc(shape, x / 2)
+    # Where x is far below d the mass underflows, and the density is B^(shape - 1).
+    shrinkage = np.where(
+        mass > 0, gammaincinv(shape, uniform * mass) / (x / 2), uniform ** (1 / shape)
+    )
+    kept = (1 - shrinkage).clip(0, 1)
+    return leak * kept * rng.noncentral_chisquare(freedom, kept * x)
+
+
+def within_variances(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's unbiased variance, from two or more answers, and that estimate's own variance.
+
+    The latter is the jackknife's. Two answers allow none, and get an upper bound.
+    """
+    n = counts.sum(axis=1)
+    squares = (values - (counts @ values / n)[:, None]) ** 2
+    second, fourth = ((counts * squares**power).sum(axis=1) / n for power in (1, 2))
+    variance = second * n / (n - 1)
+    jackknife = n**2 * (fourth - second**2) / ((n - 1) * np.maximum(n - 2, 1) ** 2)
+    return variance, np.where(n > 2, jackknife.clip(min=0), variance**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    items: np.ndarray  # the rows that count
+    weights: np.ndarray  # of those
+    own: np.ndarray  # the rows of the subscale, without those that it is merely centred on
+    design: Design  # of the conditions in which the items were asked
+    conditions: np.ndarray  # each one's column, laid out on that design's grid
+
+    def with_repeats(
+        self, means: np.ndarray, variances: Sequence[np.ndarray], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Noise is the variance of the score of one pass, in which each item is asked afresh.
+
+        `variances` are those of one answer, and of the `means`.
+        """
+        of_one_pass, of_the_means = (self._weighted(v, self.weights**2).mean() for v in variances)
+        return np.append(of_one_pass, self._effects(means, of_the_means, rng))
+
+    def without_repeats(self, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Items stand in for repeats. The residual is their interaction with all facets at once."""
+        own = answers[self.own][:, self.conditions]
+        nests = [*anova.crossed([len(own)]), *self._nests]
+        squares = anova.components(own[None], np.zeros(own.shape), nests).flat[-1] * own.size
+        of_an_item = squares / rng.chisquare((len(own) - 1) * self._freedom[-1])
+        residual = of_an_item * (self.weights @ self.weights)
+        return np.append(residual, self._effects(answers, residual, rng))
+
+    def grouping(self, left_over: str) -> Grouping:
+        """Main effects, two-way interactions, the higher ones, and then what is `left_over`."""
+
+        def name(component: Component) -> str:
+            if not component:
+                return left_over
+            return name_of(component) if len(component) <= 2 else HIGHER_ORDER
+
+        components, position = components_of(self.design), self.design.factors.index
+        simplest_first = sorted(components, key=lambda c: (len(c) or math.inf, [*map(position, c)]))
+        terms = list(dict.fromkeys(map(name, simplest_first)))
+        members = np.array([[name(c) == term for term in terms] for c in components], float)
+        return Grouping(terms, members, np.ones(len(components)))
+
+    def _effects(self, means: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
+        """Every component but the noise, from scores that each carry this much error variance."""
+        scores = self._weighted(means, self.weights)
+        observed = anova.components(scores[None], np.zeros(scores.shape), self._nests).ravel()
+        return denoised(observed[1:], self._freedom[1:], error / scores.size, rng)
+
+    def _weighted(self, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.einsum("i,ic->c", weights, table[self.items])[self.conditions]
+
+    @cached_property
+    def _nests(self) -> list[anova.Nest]:
+        return anova.nests_of(self.design)
+
+    @cached_property
+    def _freedom(self) -> np.ndarray:
+        return anova.freedom(self._nests).ravel()

@@ -1,0 +1,12 @@
+"""The bundled real study, collected with `data/study-example.toml`."""
+
+from importlib.resources import as_file, files
+
+from stability.study.parquet import read_study
+from stability.study.study import Study
+
+
+def example() -> Study:
+    """Four small open models' answers to twelve model-written items, crossed with all facets."""
+    with as_file(files("stability.data") / "example-answers.parquet") as path:
+        return read_study(path)

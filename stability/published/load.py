@@ -1,0 +1,111 @@
+"""Published data sets, by name."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.published.loaders import Tidy
+from stability.published.registry import Entry, entry_of, registry
+from stability.readers.download import fetch_files
+from stability.readers.find_files import file_digest
+from stability.readers.formats.hub import load_splits
+from stability.readers.instruments.item_table import read_items
+from stability.readers.instruments.load import Named, load_instruments, with_items_of
+from stability.readers.read_settings import Request
+from stability.study.study import Provenance, Study
+from stability.study.validation import choose_facets
+
+
+def datasets() -> pd.DataFrame:
+    """The data sets that `load` knows: name, citation, licence, design and size in answers."""
+    columns = ["name", "citation", "licence", "design", "size"]
+    rows = [[getattr(entry, name) for name in columns] for entry in registry().values()]
+    return pd.DataFrame(rows, columns=columns).astype({"size": "Int64"})
+
+
+def load(
+    name: str,
+    *,
+    options: Sequence[object] | None = None,
+    ordered: bool | None = None,
+    shared: bool | None = None,
+    facets: Sequence[str] | None = None,
+    roles: Mapping[str, Sequence[str]] | None = None,
+    columns: Mapping[str, str] | None = None,
+    items: str | Path | pd.DataFrame | None = None,
+    instruments: Named | Sequence[Named] | None = None,
+    deterministic: bool = False,
+) -> Study:
+    """Download a published data set, or take it from the cache. Keywords are those of `read`."""
+    entry = entry_of(name)
+    loader = loader_of(name)
+    tidy = _from_hub(entry, loader) if entry.hub else _from_github(entry, loader)
+    given = {"options": options, "ordered": ordered, "shared": shared, "facets": facets or None}
+    keywords: dict[str, Any] = entry.study | {
+        key: value for key, value in given.items() if value is not None
+    }
+    keywords["roles"] = _roles(entry.study.get("roles", {}), roles or {}, facets)
+    hashes = "".join(sorted(entry.files.values()))
+    provenance = Provenance(
+        name=name,
+        source=entry.citation,
+        sha256=hashlib.sha256(hashes.encode()).hexdigest() if hashes else "",
+        notes=(*entry.notes, *tidy.notes),
+        validity_known=entry.validity_known,
+    )
+    chosen = load_instruments(instruments or (entry.instruments if items is None else ()))
+    item_table = with_items_of(chosen, None if items is None else read_items(items, Request()))
+    study = Study.from_frame(
+        tidy.answers,
+        columns=columns,
+        items=tidy.items if item_table is None else item_table,
+        deterministic=deterministic,
+        provenance=provenance,
+        **keywords,
+    )
+    usual = choose_facets(tidy.answers, None, entry.study.get("roles", {}))
+    if pooled := [f for f in usual if f not in (*study.facets, *(columns or {}).values())]:
+        note = f"{listing(pooled)} was left out as a facet, so its effect counts as noise."
+        study = replace(study, provenance=replace(provenance, notes=(*provenance.notes, note)))
+    return replace(study, instruments=chosen)
+
+
+def loader_of(name: str) -> ModuleType:
+    return import_module(f"stability.published.loaders.{name.replace('-', '_')}")
+
+
+def _from_github(entry: Entry, loader: ModuleType) -> Tidy:
+    digest = getattr(loader, "digest", file_digest)
+    return loader.tidy(fetch_files(entry.name, entry.repository, entry.commit, entry.files, digest))
+
+
+def _from_hub(entry: Entry, loader: ModuleType) -> Tidy:
+    tables = load_splits(entry.hub).values()
+    rows = pd.concat([table.to_pandas() for table in tables], ignore_index=True)
+    if absent := [column for column in loader.COLUMNS if column not in rows]:
+        raise InputError(
+            f"{entry.hub} no longer has the columns {listing(absent)}. Read that address itself "
+            f"and map its columns, {listing(rows.columns, 20)}, with --column."
+        )
+    return loader.tidy(rows)
+
+
+def _roles(
+    usual: Mapping[str, Sequence[str]],
+    given: Mapping[str, Sequence[str]],
+    facets: Sequence[str] | None,
+) -> dict[str, Sequence[str]]:
+    """The data set's roles for the facets that remain, unless the caller gives others."""
+    taken = {name for names in given.values() for name in names}
+    kept = {
+        role: [name for name in names if name not in taken and (not facets or name in facets)]
+        for role, names in usual.items()
+    }
+    return {role: names for role, names in kept.items() if names} | dict(given)

@@ -1,0 +1,1 @@
+"""From users' files and other tools' logs to a study."""

@@ -1,0 +1,126 @@
+"""The files that a path, folder, glob or pattern stands for.
+
+Patterns such as `runs/{model}/*.csv`, which name the parts of a path or an id.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stability._toml import shipped
+from stability.errors import InputError, listing
+
+_PIECE = re.compile(r"(\{\w+\}|\*\*/|\*|\?|\[[^\]/]+\])")
+
+
+def placeholders(pattern: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\{(\w+)\}", pattern)))
+
+
+def as_glob(pattern: str) -> str:
+    return re.sub(r"(?:\*?\{\w+\})+\*?", "*", pattern)
+
+
+def fields_of(text: str, pattern: str, character: str = ".") -> dict[str, str] | None:
+    """The text in each placeholder's place, or None where the pattern does not fit."""
+    longest, shortest = (
+        re.fullmatch(_regex(pattern, character, laziness), text) for laziness in ("", "?")
+    )
+    if not longest or not shortest:
+        return None
+    if longest.groupdict() != shortest.groupdict():
+        raise InputError(
+            f"{text!r} fits {pattern!r} in two ways: {longest.groupdict()} or "
+            f"{shortest.groupdict()}. Spell out more of the pattern."
+        )
+    return longest.groupdict()
+
+
+def _regex(pattern: str, character: str, laziness: str) -> str:
+    wildcards = {"**/": f"(?:.*/)?{laziness}", "*": f"{character}*{laziness}", "?": character}
+    regex = ""
+    for position, piece in enumerate(_PIECE.split(pattern)):
+        if position % 2 == 0:
+            regex += re.escape(piece)
+        elif not piece.startswith("{"):
+            regex += wildcards.get(piece, piece.replace("[!", "[^"))
+        elif not (name := piece[1:-1]).isidentifier():
+            raise InputError(f"{piece} cannot name a facet. Begin the name with a letter.")
+        elif f"(?P<{name}>" in regex:
+            regex += f"(?P={name})"
+        else:
+            regex += f"(?P<{name}>{character}+{laziness})"
+    return regex
+
+
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".eval")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str  # its path below the folder that was searched
+    fields: dict[str, str] = field(default_factory=dict)  # what its path says
+
+
+@dataclass(frozen=True)
+class Found:
+    name: str
+    source: str  # as it may be printed, so without the folders above it
+    files: list[File]
+    notes: tuple[str, ...] = ()
+
+    def sha256(self) -> str:
+        """A single file's own hash. That of several covers their names, which may be facets."""
+        digests = [file_digest(file.path) for file in self.files]
+        if len(digests) == 1:
+            return digests[0]
+        lines = [f"{digest}  {f.name}\n" for digest, f in zip(digests, self.files, strict=True)]
+        return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def find_files(source: str | Path, leave_out: Path | None = None) -> Found:
+    """`leave_out` is the item table, which often lies beside the answers."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return Found(Path(path.name.removesuffix(".gz")).stem, path.name, [File(path, path.name)])
+    root, pattern = (path, "**/*") if path.is_dir() else _split(path)
+    files = []
+    for match in sorted(root.glob(as_glob(pattern))) if pattern else ():
+        name = match.relative_to(root).as_posix()
+        hidden = re.search(r"(^|/)(\.|~\$|__MACOSX)", name)
+        if match.is_file() and not hidden and not (leave_out and match.samefile(leave_out)):
+            fields = fields_of(name, pattern, "[^/]") if "{" in pattern else {}
+            files += [] if fields is None else [File(match, name, fields)]
+    notes = _unknown_kinds(files) if pattern.endswith("*") else ()
+    files = [f for f in files if suffix_of(f.path) in SUFFIXES or not pattern.endswith("*")]
+    if not files:
+        raise InputError(
+            f"No file of answers was found at {str(source)!r}. Give a file, a folder with "
+            f"{' '.join(SUFFIXES)} files, or a data set: {', '.join(shipped('dataset'))}."
+        )
+    folder = root.resolve().name
+    return Found(folder, f"{folder}/{'' if path.is_dir() else pattern}", files, notes)
+
+
+def _split(path: Path) -> tuple[Path, str]:
+    """The folder that exists, and the pattern below it."""
+    root = next(parent for parent in (*path.parents, Path()) if parent.is_dir())
+    pattern = path.relative_to(root).as_posix()
+    return root, pattern if re.search(r"[*?[{]", pattern) else ""
+
+
+def _unknown_kinds(files: Sequence[File]) -> tuple[str, ...]:
+    names = [file.name for file in files if suffix_of(file.path) not in SUFFIXES]
+    return (f"These files are not tables and were not read: {listing(names)}.",) if names else ()

@@ -1,0 +1,192 @@
+"""CSV and TSV, as spreadsheets and scripts write them. Every value is read as text."""
+
+import csv
+import io
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from stability.errors import InputError, listing
+from stability.readers.formats.header import (
+    column_names,
+    find_header,
+    header_strength,
+    title_note,
+    without_filler,
+)
+from stability.readers.read_settings import Part
+from stability.readers.tidy.columns import MEANING
+from stability.study.categoricals import key
+
+DELIMITERS = ",;\t|"
+_HEAD_CHARACTERS = 120_000  # below the csv module's limit on a field
+_HEAD_ROWS = 300
+_BLOCK_BYTES = 8 << 20  # no row may be longer
+_LEVELS = pa.dictionary(pa.int32(), pa.string())
+_SMALL_NUMBER = pa.int8()
+_DECIMAL_COMMA = r"\s*-?\d+(?:,\d+)?(?:[eE][-+]?\d+)?\s*"
+_THOUSANDS = r"\s*[1-9]\d{0,2},\d{3}\s*"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    titles: list[list[str]]
+    header: list[str]
+    sample: list[list[str]]
+    lines: int  # up to the end of the header
+
+
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+    return io.TextIOWrapper(pa.input_stream(str(path)), codec, newline="")
+
+
+def read_delimited(path: Path, known: Set[str], encoding: str) -> Part:
+    with open_text(path, encoding) as file:
+        head = file.read(_HEAD_CHARACTERS)
+    if head.count("\0") > len(head) / 4:  # UTF-16 without a byte-order mark
+        raise UnicodeError
+    layouts = [_layout(head, delimiter, known) for delimiter in DELIMITERS]
+    layout = max(layouts, key=lambda layout: header_strength(layout.header, known))
+    if not layout.sample and len(head) < _HEAD_CHARACTERS:
+        raise InputError("The table has a header but no rows. Give one row for each answer.")
+    frame = without_filler(_frame(path, layout, known, encoding))
+    _refuse_swallowed_rows(frame, layout.delimiter)
+    if layout.delimiter != ",":
+        frame = frame.apply(_with_decimal_points) if len(frame) else frame
+    return Part(path.name, frame, title_note(layout.titles))
+
+
+def _layout(head: str, delimiter: str, known: Set[str]) -> _Layout:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
+    numbered = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
+    rows = [row for row, _ in numbered]
+    at = find_header(rows, known) if head.strip(f"{delimiter} \r\n") else find_header([], known)
+    return _Layout(delimiter, rows[:at], rows[at], rows[at + 1 :], numbered[at][1])
+
+
+def _frame(path: Path, layout: _Layout, known: Set[str], encoding: str) -> pd.DataFrame:
+    names = column_names(layout.header)
+    types = {name: _column_type(name, n, layout, known) for n, name in enumerate(names)}
+    try:
+        table = _table(path, layout, types, encoding)
+    except pa.ArrowInvalid:
+        if _SMALL_NUMBER not in types.values():
+            raise
+        # Further down, a column of small numbers holds something else.
+        types = {name: _LEVELS if kind == _SMALL_NUMBER else kind for name, kind in types.items()}
+        table = _table(path, layout, types, encoding)
+    return pd.DataFrame({name: _as_text(table[name]) for name in names}, copy=False)
+
+
+def _column_type(name: str, position: int, layout: _Layout, known: Set[str]) -> pa.DataType:
+    """The quickest type that loses nothing. Levels are stored once each, replies and ids as is."""
+    values = [row[position] for row in layout.sample if position < len(row)]
+    meaning = MEANING.get(key(name))
+    if meaning in ("answer", "repeat") and re.fullmatch(r"(-?\d{0,2},)*", ",".join([*values, ""])):
+        return _SMALL_NUMBER
+    levels = key(name) in known and meaning not in ("raw_text", "response_id")
+    return _LEVELS if levels or len(set(values)) <= len(values) / 2 else pa.string()
+
+
+def _as_text(column: pa.ChunkedArray) -> pd.Series:
+    if column.type != _SMALL_NUMBER:
+        # Checked here, once for each level, and not while parsing, once for each row.
+        for chunk in column.chunks:
+            try:
+                getattr(chunk, "dictionary", chunk).validate(full=True)
+            except pa.ArrowInvalid as error:
+                raise UnicodeError from error
+        return column.to_pandas()
+    low, high = (end.as_py() or 0 for end in pc.min_max(column).values())
+    codes = column.fill_null(low).to_numpy() - np.array(
+        low, np.int8 if high - low < 127 else np.int16
+    )
+    if column.null_count:
+        codes[column.is_null().to_numpy()] = -1
+    levels = [str(number) for number in range(low, high + 1)]
+    return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), copy=False)
+
+
+def _table(path: Path, layout: _Layout, types: dict[str, pa.DataType], encoding: str) -> pa.Table:
+    ragged = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f"{layout.delimiter} \t\x1a"):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    try:
+        return pyarrow.csv.read_csv(
+            str(path),
+            pyarrow.csv.ReadOptions(
+                column_names=list(types),
+                skip_rows=layout.lines,
+                encoding=encoding,
+                block_size=_BLOCK_BYTES,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.delimiter,
+                newlines_in_values=_has_quotes(path),
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
+        )
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise
+        raise InputError(
+            f"The row {listing([ragged[0].text])} has {ragged[0].actual_columns} values, but the "
+            f"header has {len(types)}. Complete or remove the row, and put quotes around any "
+            f"value that holds {layout.delimiter!r}."
+        ) from error
+
+
+def _has_quotes(path: Path) -> bool:
+    """Without any, no value holds a line break, and the file can be split into blocks faster."""
+    with pa.input_stream(str(path)) as file:
+        return any(b'"' in block for block in iter(lambda: file.read(1 << 18), b""))
+
+
+def _refuse_swallowed_rows(frame: pd.DataFrame, delimiter: str) -> None:
+    """A quote left open in the last column takes in the rows below it, and the CSV still parses."""
+    last = frame.iloc[:, -1]
+    texts = pd.Series(last.cat.categories if last.dtype == "category" else last, dtype="str")
+    texts = texts[texts.str.contains("[\r\n]")]
+    if texts.empty or frame.shape[1] < 2:
+        return
+    starts = set(frame.iloc[:, 0].dropna().unique()) - {""}
+    value = rf"[^{delimiter}\r\n]*"
+    row = rf"[\r\n]({value})(?:[{delimiter}](?! ){value}){{{frame.shape[1] - 1}}}"
+    for text in texts:
+        for line in re.finditer(row, text):
+            if line[1] in starts or line[1].isdigit() or text.endswith(("\r", "\n")):
+                raise InputError(
+                    f"The value {listing([text])} seems to hold other rows, because its opening "
+                    "quote is not closed. Close the quote, or save the table as Parquet."
+                )
+
+
+def _with_decimal_points(column: pd.Series) -> pd.Series:
+    """Read 0,25 as 0.25 in a column of numbers. `1,000` is ambiguous, and is left to be refused."""
+    coded = column.dtype == "category"
+    texts = pd.Series(column.cat.categories if coded else column, dtype="str")
+    texts = texts[~texts.isin(["", "NA"])]
+    if (
+        key(column.name) == "options"
+        or not texts.str.contains(",", regex=False).any()
+        or not texts.str.fullmatch(_DECIMAL_COMMA).all()
+        or texts.str.fullmatch(_THOUSANDS).any()
+    ):
+        return column
+    return column.astype("str").str.replace(",", ".", regex=False)

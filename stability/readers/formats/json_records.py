@@ -1,0 +1,149 @@
+"""JSON and JSON Lines. Nested fields become columns such as `meta.model` and `choices.0.text`."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.readers.formats.delimited import open_text
+from stability.readers.tidy.columns import MEANING, holds_answers
+from stability.study.categoricals import key
+
+type Record = dict[str, Any]
+
+# A reply that was cut inside an emoji ends in half a surrogate pair, which no table can hold.
+_SURROGATES = re.compile(r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
+
+
+def load_json(path: Path, encoding: str) -> list[Any]:
+    """Every top-level value of the file, whether there is one, or one to a line."""
+    with open_text(path, encoding) as file:
+        text = _SURROGATES.sub(lambda match: match[1] or "\ufffd", file.read())
+    decoder, values = json.JSONDecoder(), []
+    space = json.decoder.WHITESPACE  # type: ignore[attr-defined]
+    position = space.match(text).end()
+    while position < len(text):
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"Line {error.lineno} is not valid JSON ({error.msg}). Correct or remove it."
+            ) from error
+        values.append(value)
+        position = space.match(text, position).end()
+    return values
+
+
+def records_of(values: list[Any]) -> list[Record]:
+    """The records of a list, of JSON Lines, or of a frame as pandas writes it."""
+    if len(values) == 1 and isinstance(values[0], dict):
+        values = _frame_records(values[0]) or values
+    records = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    if not records:
+        raise InputError("The file is empty. Give one record for each answer.")
+    if others := [record for record in records if not isinstance(record, dict)]:
+        raise InputError(
+            f"{listing(others, 1)} is no record. Give one JSON object for each answer."
+        )
+    return records
+
+
+def flatten(records: list[Record], columns: Mapping[str, str]) -> pd.DataFrame:
+    """One row for each answer: a list of answers, or of records with answers, becomes rows."""
+    walker = _Walker(columns)
+    rows = [(n, row) for n, record in enumerate(records) for row in walker.rows(record, "")]
+    return pd.DataFrame([row for _, row in rows], index=[n for n, _ in rows], dtype=object)
+
+
+def _frame_records(table: Record) -> list[Record]:
+    if isinstance(table.get("columns"), list) and isinstance(table.get("data"), list):
+        rows = [row for row in table["data"] if isinstance(row, list)]
+        if rows and all(len(row) == len(table["columns"]) for row in table["data"]):
+            return [dict(zip(map(str, table["columns"]), row, strict=True)) for row in rows]
+    kinds = {type(column) for column in table.values()}
+    if kinds not in ({list}, {dict}):
+        return []
+    if any(key(name) in MEANING for name in table):
+        if len(set(map(len, table.values()))) > 1:
+            return []
+        return pd.DataFrame(table, dtype=object).to_dict("records")
+    if len(table) > 1 and all(_has_field(value, holds_answers) for value in table.values()):
+        # Keyed by an id or a name, as in {"gpt-4": [...]} or {"17": {...}}.
+        return [{"key": name, "value": value} for name, value in table.items()]
+    return []
+
+
+class _Walker:
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        self.meaning = {theirs: ours for ours, theirs in columns.items()}
+        self.answers = [path for path, ours in self.meaning.items() if holds_answers(ours)]
+
+    def rows(self, value: Any, path: str) -> Iterator[Record]:
+        name = path.rpartition(".")[2]
+        meaning = self.meaning.get(path) or MEANING.get(key(name)) or key(name)
+        if not isinstance(value, dict | list):
+            yield {path: value}
+        elif meaning in ("top_logprobs", "shown", "markers", "options"):
+            yield {path: json.dumps(value, ensure_ascii=False)}
+        elif isinstance(value, list) and self._lists_answers(value, path):
+            for element in value:
+                yield from self.rows(element, path)
+        else:
+            yield from self._joined(value, path)
+
+    def _joined(self, value: Record | list[Any], path: str) -> Iterator[Record]:
+        shared: Record = {}
+        several: dict[str, list[Record]] = {}
+        for name, field in value.items() if isinstance(value, dict) else enumerate(value):
+            below = f"{path}.{name}" if path else str(name)
+            rows = list(self.rows(field, below))
+            if len(rows) == 1:
+                shared |= rows[0]
+            else:
+                several[below] = rows
+        if len(several) > 1 and not self._one_list_to_an_item(value, path):
+            raise InputError(
+                f"The lists {listing(several)} could each hold the answers. "
+                f"Choose one, as in --column answer={next(iter(several))}."
+            )
+        if len(set(map(len, several.values()))) > 1:
+            raise InputError(f"The lists {listing(several)} differ in length. Pad them with null.")
+        for parallel in zip(*several.values(), strict=True) if several else [()]:
+            yield shared | {name: cell for row in parallel for name, cell in row.items()}
+
+    def _one_list_to_an_item(self, value: Record | list[Any], path: str) -> bool:
+        """As in "answers": {"q1": [4, 5], "q2": [1, 1]}."""
+        return isinstance(value, dict) and holds_answers(path.rpartition(".")[2])
+
+    def _lists_answers(self, value: list[Any], path: str) -> bool:
+        if not value:
+            return False
+        if self.answers:
+            descends = any(_descends(answer, path) for answer in self.answers)
+            return descends or _has_field(value, self.answers.__contains__)
+        if any(isinstance(element, dict) for element in value):
+            return _has_field(value, _names_an_answer_or_its_cell)
+        # "choices" and "options" list what was offered.
+        names = [name for name in path.split(".")[-2:] if key(name) not in ("choices", "options")]
+        return not path.endswith(("choices", "options")) and any(map(holds_answers, names))
+
+
+def _descends(answer: str, path: str) -> bool:
+    """Whether the mapped answer is this list, or a field of each element and not of one."""
+    return answer == path or (
+        answer.startswith(f"{path}.") and not answer[len(path) + 1 :].split(".")[0].isdigit()
+    )
+
+
+def _names_an_answer_or_its_cell(name: str) -> bool:
+    return holds_answers(name) or MEANING.get(key(name)) in ("idea", "model")
+
+
+def _has_field(value: Any, wanted: Callable[[str], bool]) -> bool:
+    if isinstance(value, dict):
+        return any(wanted(name) or _has_field(field, wanted) for name, field in value.items())
+    return isinstance(value, list) and any(_has_field(element, wanted) for element in value)

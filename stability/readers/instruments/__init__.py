@@ -1,0 +1,1 @@
+"""Instruments and item tables, from files."""

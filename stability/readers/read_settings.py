@@ -1,0 +1,50 @@
+"""What the caller said about the files, and what one file turned out to hold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from stability.study.instrument import Instrument
+from stability.study.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The keywords of `read`, with the item table opened."""
+
+    options: Sequence[object] | None = None
+    ordered: bool | None = None
+    shared: bool | None = None
+    facets: Sequence[str] | None = None
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
+    items: pd.DataFrame | None = None
+    instruments: tuple[Instrument, ...] = ()
+    deterministic: bool = False
+    wide: Sequence[str] = ()
+    parse: bool = False
+    markers: Sequence[str] = ()
+    encoding: str = "utf-8"
+
+    @property
+    def named_facets(self) -> list[str]:
+        return [*(self.facets or ()), *(name for names in self.roles.values() for name in names)]
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*self.named_facets, *self.columns.values(), *self.wide]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One file, sheet or split. The frame's index counts the data rows that it came from."""
+
+    name: str
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    facets: tuple[str, ...] = ()  # columns known to be facets, whatever their names
+    options: tuple[str, ...] = ()  # where the header lists them
+    parsed: bool = False  # whether its answers come from free text
+    distributions: bool = False  # whether each source row held one, so that zeros were left out
+    saved: Study | None = None

@@ -1,0 +1,143 @@
+"""Filling a table's `answer` and `status` from what it holds: answers, replies or logprobs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.parsing.probabilities import MOST_AMBIGUOUS, option_probabilities
+from stability.parsing.reply import parse_reply
+from stability.readers.read_settings import Part, Request
+from stability.readers.tidy.row_options import declared_spellings, shown_to_rows
+from stability.readers.tidy.wide_to_long import weighted_rows
+from stability.study.categoricals import label, recode
+from stability.study.names import MAX_OPTIONS, MISSING
+from stability.study.options import as_number, spelling
+from stability.study.validation import RowError, refuse_too_many_levels
+
+_MAYBE_MISSING = ("None", "N/A", "n/a")  # these can be options, though not of a numeric scale
+_CALL_SUCCEEDED = ("ok", "success", "succeeded", "completed", "200")
+
+
+def with_answers(part: Part, facets: Sequence[str], request: Request) -> Part:
+    frame = part.frame
+    if "status" in frame:
+        frame = frame.assign(status=recode(frame["status"], _status))
+    if request.parse and "answer" in frame:
+        frame = frame.drop(columns="raw_text", errors="ignore")
+        frame = frame.rename(columns={"answer": "raw_text"})
+    part = replace(part, frame=frame)
+    if "answer" in frame:
+        return _without_missing_marks(part, request)
+    if "top_logprobs" in request.columns or "raw_text" not in frame:
+        return _from_tokens(part, facets, request)
+    return _from_replies(part, facets, request)
+
+
+def _status(value: object) -> str:
+    """That a call succeeded says nothing about its answer."""
+    text = label(value).casefold()
+    return "" if text in _CALL_SUCCEEDED else text
+
+
+def _without_missing_marks(part: Part, request: Request) -> Part:
+    refuse_too_many_levels(part.frame["answer"])
+    if request.items is None and "shown" not in part.frame:
+        _refuse_free_text(part.frame["answer"])
+    answer = recode(part.frame["answer"])
+    seen = list(answer.cat.categories)
+    options = declared_spellings(request) | set(map(spelling, part.options))
+    if "shown" in part.frame:
+        options |= set(map(spelling, seen))
+    marks = [*MISSING, *_MAYBE_MISSING]
+    if not options and any(as_number(text) is None for text in seen if text not in marks):
+        marks = list(MISSING)
+    notes = part.notes
+    if found := [text for text in seen if text in marks and spelling(text) not in options]:
+        answer = answer.cat.remove_categories(found)
+        notes += (f"The answer {listing(found)} was read as no answer.",)
+    return replace(part, frame=part.frame.assign(answer=answer), notes=notes)
+
+
+def _refuse_free_text(answer: pd.Series) -> None:
+    """Stop before comparing the spellings of far more answers than there can be options."""
+    distinct = answer.cat.categories if answer.dtype == "category" else answer[:100_000].unique()
+    if len(distinct) > 20 * MAX_OPTIONS:
+        raise InputError(
+            f"There are over {20 * MAX_OPTIONS:,} different answers, and the limit is "
+            f"{MAX_OPTIONS} options. If they are free text, give --options and add --parse."
+        )
+
+
+def _from_replies(part: Part, facets: Sequence[str], request: Request) -> Part:
+    frame = part.frame
+    way_of_row, ways = shown_to_rows(frame, facets, request)
+
+    @cache
+    def parsed(text: str, way: int, reason: str, status: str) -> tuple[str | None, str]:
+        if status not in ("", "valid"):  # the text of a failed call is not a reply
+            return None, status
+        reply = parse_reply(text, ways[way], finish_reason=reason.casefold())
+        return reply.answer, reply.status
+
+    texts, reasons, given = (_texts(frame, n) for n in ("raw_text", "finish_reason", "status"))
+    results = list(map(parsed, texts, way_of_row.tolist(), reasons, given))
+    answer, status = (np.array(column, object) for column in zip(*results, strict=True))
+    frame = frame.assign(answer=answer, status=status, raw_text=texts)
+    return replace(part, frame=frame, parsed=True)
+
+
+def _from_tokens(part: Part, facets: Sequence[str], request: Request) -> Part:
+    frame = part.frame
+    way_of_row, ways = shown_to_rows(frame, facets, request)
+    masses = [
+        option_probabilities(_top_tokens(text, row), ways[way])
+        for row, (text, way) in enumerate(
+            zip(_texts(frame, "top_logprobs"), way_of_row, strict=True)
+        )
+    ]
+    ambiguous = np.array([mass.ambiguous for mass in masses])
+    unclear = np.array([mass.unclear for mass in masses])
+    table = pd.DataFrame([mass.probabilities for mass in masses]).fillna(0)
+    values = np.where(unclear[:, None], 0, table.to_numpy())
+    notes = part.notes
+    if ambiguous.any():
+        notes += (
+            f"Tokens that could begin two options held {ambiguous.mean():.1%} of the probability "
+            f"and were credited to neither. {unclear.sum():,} distributions in which they held "
+            f"over {MOST_AMBIGUOUS:.0%} count as unparsed.",
+        )
+    valid = np.full(table.shape[1], "valid")
+    rest = frame.drop(columns=["top_logprobs", "response_id"], errors="ignore")
+    return replace(
+        part,
+        frame=weighted_rows(rest, list(table), values, "probability", valid),
+        distributions=True,
+        notes=notes,
+    )
+
+
+def _top_tokens(text: str, row: int) -> list[tuple[str, float]]:
+    try:
+        top = json.loads(text or "[]")
+        pairs = top.items() if isinstance(top, dict) else [(t["token"], t["logprob"]) for t in top]
+        tokens = [(str(token), float(logprob)) for token, logprob in pairs]
+        if all(logprob <= 1e-6 for _, logprob in tokens):
+            return tokens
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise RowError(
+        f"'top_logprobs' holds {listing([text])}",
+        np.array([row]),
+        'Write JSON such as [{"token": "Yes", "logprob": -0.1}] or {"Yes": -0.1}.',
+    )
+
+
+def _texts(frame: pd.DataFrame, name: str) -> list[str]:
+    if name not in frame:
+        return [""] * len(frame)
+    return frame[name].astype("str").fillna("").tolist()

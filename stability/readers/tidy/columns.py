@@ -1,0 +1,178 @@
+"""Giving a file's columns our names.
+
+The names that people give to our columns.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.readers.find_files import fields_of, placeholders
+from stability.readers.read_settings import Part, Request
+from stability.study.categoricals import codes_of, key, label, recode
+from stability.study.names import GROUP, IDEA, OPTIONAL_COLUMNS, ROLES
+
+# In order of preference, where a file has several.
+_USUAL = {
+    "model": "model_name model_id llm llm_name engine",
+    "idea": "idea_id item_id question_id questionnaire_item_id scenario_id statement_id qid "
+    "question_name item question statement scenario proposition doc_id sample_id",
+    "perturbation": "template template_id prompt_template paraphrase paraphrase_id variant "
+    "prompt_variant prompt_version wording",
+    "profile": "profile_id persona persona_id persona_name",
+    "elicitation": "elicitation_method",
+    "answer": "parsed_answer parsed_response rating choice decision selection response option",
+    "raw_text": "raw_response raw_answer answer_raw llm_response response_text completion reply "
+    "output",
+    "status": "",
+    "repeat": "repetition rep replicate repeat_id trial iteration epoch run_index seed",
+    "run": "run_id",
+    "count": "counts frequency freq",
+    "probability": "prob",
+    "logprob": "log_probability loglikelihood",
+    "top_logprobs": "",
+    "shown": "options_shown shown_options",
+    "markers": "",
+    "finish_reason": "stop_reason",
+    "response_id": "",
+}
+
+ALIASES = {ours: [key(name) for name in (ours, *usual.split())] for ours, usual in _USUAL.items()}
+MEANING = {alias: ours for ours, aliases in ALIASES.items() for alias in aliases}
+
+
+def known_keys(named: Iterable[str]) -> set[str]:
+    return {*MEANING, *map(key, named)}
+
+
+def holds_answers(name: str) -> bool:
+    """Whether a column or JSON field has a usual name for an answer, or for several."""
+    return any(MEANING.get(k) in ("answer", "raw_text") for k in (key(name), key(name)[:-1]))
+
+
+def with_fields(part: Part, fields: Mapping[str, str]) -> Part:
+    """Add what the file's path says as columns."""
+    frame = part.frame
+    for name, value in fields.items():
+        own = [column for column in frame if key(column) == key(name)]
+        if own and (others := set(recode(frame[own[0]]).cat.categories) - {label(value)}):
+            raise InputError(
+                f"Its path says that {name} is {value!r}, but its column says {listing(others)}. "
+                f"Write * for {{{name}}} to use the column, or give the placeholder another name."
+            )
+        level = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [value])
+        frame = frame.drop(columns=own).assign(**{name: level})
+    return replace(part, frame=frame, facets=(*part.facets, *fields))
+
+
+def name_columns(part: Part, request: Request) -> Part:
+    """Apply the caller's mapping, then recognise usual names. A note gives the mapping used."""
+    frame, facets, mapping = part.frame, list(part.facets), {}
+    for ours, theirs in request.columns.items():
+        if names := placeholders(ours):
+            column = _find(frame, theirs)
+            fields = _split(frame[column], ours)
+            frame = frame.drop(columns=[column, *names], errors="ignore").assign(**fields)
+            facets += names
+    for ours, theirs in request.columns.items():
+        if not placeholders(ours):
+            mapping[ours] = _find(frame, theirs)
+    for name in request.named_facets:
+        if name not in mapping and (matches := _matches(frame, key(name), name)):
+            mapping[name] = matches[0]
+    mapping |= _recognised(frame, mapping, request)
+    # A column whose name was given to another is kept, so that it is reported as unused.
+    unused = [name for name in frame if name not in mapping.values()]
+    columns = {f"{name} (in the file)" if name in ALIASES else name: name for name in unused}
+    columns = {new: old for new, old in columns.items() if new not in mapping} | mapping
+    renamed = pd.DataFrame({new: frame[old] for new, old in columns.items()}, copy=False)
+    moved = [f"{ours}={theirs}" for ours, theirs in mapping.items() if ours != theirs]
+    notes = (f"Columns were read as {', '.join(moved)}.",) if moved else ()
+    own = tuple(n for n in facets if n in renamed and n not in (*ROLES, *OPTIONAL_COLUMNS))
+    return replace(part, frame=renamed, facets=own, notes=part.notes + notes)
+
+
+def with_usual_facets(request: Request) -> Request:
+    """Let `--facets llm,item,template` mean the model, the idea and a perturbation."""
+    if not request.facets:
+        return request
+    facets, columns, roles = list(request.facets), dict(request.columns), dict(request.roles)
+    has_role = {name for names in roles.values() for name in names}
+    for position, name in enumerate(request.facets):
+        ours = MEANING.get(key(name))
+        if ours not in ROLES or name == ours or name in has_role or name in columns:
+            continue
+        renames = ours in (GROUP, IDEA) or key(name) == ours
+        if renames and ours not in (*facets, *columns):
+            facets[position], columns[ours] = ours, name
+        elif not renames:
+            roles[ours] = [*roles.get(ours, ()), name]
+    return replace(request, facets=facets, columns=columns, roles=roles)
+
+
+def _recognised(frame: pd.DataFrame, given: Mapping[str, str], request: Request) -> dict[str, str]:
+    skipped = {*given, *(role for role in request.roles if role not in (GROUP, IDEA))}
+    # What the caller chose as the source of answers is the only source.
+    chose_source = {"raw_text", "top_logprobs"} & set(given) or any(map(_is_weight_column, given))
+    if chose_source or request.wide:
+        skipped |= {"answer", "top_logprobs", "probability", "logprob", "count"}
+    free = frame.drop(columns=list(given.values()))
+    found: dict[str, str] = {}
+    for ours, aliases in ALIASES.items():
+        candidates = [name for alias in aliases for name in _matches(free, alias)]
+        candidates += [name for alias in aliases for name in _nested(free, alias, ours)]
+        candidates = [name for name in candidates if name not in (*found.values(), *request.wide)]
+        if candidates and (
+            ours not in skipped or (ours in request.roles and ours == candidates[0])
+        ):
+            found[ours] = candidates[0]
+    return {ours: theirs for ours, theirs in found.items() if ours not in given}
+
+
+def _is_weight_column(name: str) -> bool:
+    return name.startswith(("count_", "prob_", "probability_", "logprob_"))
+
+
+def _matches(frame: pd.DataFrame, wanted: str, exactly: str | None = None) -> list[str]:
+    if exactly in frame:
+        return [exactly]  # type: ignore[list-item]
+    matches = [name for name in frame if key(name) == wanted]
+    if len(matches) > 1:
+        raise InputError(
+            f"The columns {listing(matches)} have nearly one name. Rename one, or choose with "
+            f"--column {MEANING.get(wanted, 'NAME')}={matches[0]}."
+        )
+    return matches
+
+
+def _nested(frame: pd.DataFrame, alias: str, ours: str) -> list[str]:
+    """Nested fields such as `meta.model`, and the list `answers`, where there is only one."""
+    if ours not in (*ROLES, "repeat") and not holds_answers(ours):
+        return []  # `tokens.count` weights nothing
+    leaves = (alias, f"{alias}s") if holds_answers(ours) and alias != "option" else (alias,)
+    matches = [name for name in frame if key(name.rpartition(".")[2]) in leaves]
+    return matches if len(matches) == 1 else []
+
+
+def _find(frame: pd.DataFrame, name: str) -> str:
+    nested = [column for column in frame if column.endswith(f".{name}")]
+    matches = _matches(frame, key(name), name) or nested
+    if len(matches) != 1:
+        raise InputError(
+            f"There is no column {name!r}; the columns are {listing(frame.columns, 20)}. "
+            "Correct --column, in which your name comes last, as in profile=persona."
+        )
+    return matches[0]
+
+
+def _split(column: pd.Series, pattern: str) -> dict[str, np.ndarray]:
+    texts = recode(column)
+    fields = [fields_of(text, pattern) for text in texts.cat.categories]
+    if None in fields or texts.hasnans:
+        unfit = texts.cat.categories[fields.index(None)] if None in fields else ""
+        raise InputError(f"The {column.name} {unfit!r} does not fit {pattern!r}. Correct either.")
+    table = pd.DataFrame(fields)
+    return {name: table[name].to_numpy()[codes_of(texts)] for name in table}

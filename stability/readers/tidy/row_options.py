@@ -1,0 +1,96 @@
+"""The options that each row of a file was offered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.parsing.shown_options import Shown
+from stability.readers.read_settings import Request
+from stability.study.answer_matching import Declared, assign_options
+from stability.study.categoricals import combinations, label, natural_order, recode
+from stability.study.item_table import clean_items
+from stability.study.names import IDEA
+from stability.study.options import Options, spelling, split_options
+from stability.study.validation import levels_of, refuse_rows
+
+
+def declares_options(request: Request) -> bool:
+    return request.options is not None or (request.items is not None and "options" in request.items)
+
+
+def declared_spellings(request: Request) -> set[str]:
+    """Every option that the caller or the item table names."""
+    options = list(request.options or ())
+    if request.items is not None and "options" in request.items:
+        for cell in request.items["options"].dropna():
+            options += list(cell) if pd.api.types.is_list_like(cell) else split_options(label(cell))
+    return set(map(spelling, options))
+
+
+def shown_to_rows(
+    frame: pd.DataFrame, facets: Sequence[str], request: Request
+) -> tuple[np.ndarray, list[Shown]]:
+    """The distinct ways in which options were shown, and which one each row saw."""
+    if "shown" in frame:
+        order = recode(frame["shown"])
+        refuse_rows(order.isna(), "'shown' is empty", "List the options as in 'agree|disagree'.")
+        orders = [tuple(split_options(text)) for text in order.cat.categories]
+    elif declares_options(request):
+        items = None if request.items is None else clean_items(request.items, facets)
+        scope = [name for name in facets if items is not None and name in items]
+        levels = pd.DataFrame({name: levels_of(frame[name]) for name in scope}, index=frame.index)
+        declared = Declared(request.options, request.ordered, request.shared)
+        option_sets, offered = assign_options(levels, facets, items, declared)
+        orders = [options.labels for options in option_sets]
+        if len(orders) == 1 and request.options and len(request.options) == len(orders[0]):
+            given = tuple(map(label, request.options))  # markers follow the order that was typed
+            orders = [given] if set(given) == set(orders[0]) else orders
+        order = pd.Series(pd.Categorical.from_codes(offered, range(len(orders))), frame.index)
+    else:
+        raise InputError(
+            "Replies in free text can only be read against their options. Give them with "
+            "--options, in an item table, or in a column 'shown'."
+        )
+    marks = frame["markers"] if "markers" in frame else pd.Series("", frame.index)
+    marks = recode(marks, lambda text: label(text) or "|").cat.add_categories("").fillna("")
+    ways = pd.DataFrame({"order": order.cat.codes.astype("category"), "marks": marks})
+    way_of_row, distinct = combinations(ways, ["order", "marks"])
+    shown = []
+    for code, text in distinct.itertuples(index=False):
+        markers = tuple(split_options(text) if text.strip("|") else request.markers)
+        lettered = not markers and "shown" in frame
+        shown.append(Shown.lettered(orders[code]) if lettered else Shown(orders[code], markers))
+    return way_of_row, shown
+
+
+def with_shown_options(request: Request, frame: pd.DataFrame) -> Request:
+    """Where nobody declared the options, take them from the column `shown`."""
+    if declares_options(request) or "shown" not in frame or frame["shown"].isna().any():
+        return request
+    pairs = frame[[IDEA, "shown"] if IDEA in frame else ["shown"]].drop_duplicates()
+    offers = [tuple(split_options(label(text))) for text in pairs["shown"]]
+    orders: dict[frozenset[str], tuple[str, ...]] = {}
+    for offer in offers:
+        if orders.setdefault(frozenset(offer), offer) != offer:
+            if request.ordered and not Options(offer).numeric:
+                raise InputError(
+                    f"{listing(offer)} were shown in several orders. "
+                    "List them from lowest to highest (--options)."
+                )
+            orders[frozenset(offer)] = tuple(sorted(offer, key=natural_order))
+    if len(orders) == 1:
+        return replace(request, options=next(iter(orders.values())))
+    table = pd.DataFrame({"options": [orders[frozenset(offer)] for offer in offers]})
+    table[IDEA] = pairs[IDEA].map(label).to_numpy() if IDEA in pairs else ""
+    table = table.drop_duplicates()
+    if (twice := table[IDEA].duplicated()).any():
+        raise InputError(
+            f"The idea {listing(table[IDEA][twice], 1)} was shown with different options. Give "
+            "each question an idea of its own, or list the options in an item table."
+        )
+    if request.items is not None:
+        table = table.merge(request.items.assign(idea=request.items[IDEA].map(label)), how="left")
+    return replace(request, items=table)

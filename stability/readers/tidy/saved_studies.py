@@ -1,0 +1,82 @@
+"""Saved studies that are read with other settings, or together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from stability.errors import InputError
+from stability.readers.read_settings import Request
+from stability.study.names import IDEA, ROLES
+from stability.study.study import Study
+
+
+def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
+    """Fill in what the caller left unsaid from the studies' own settings."""
+    first = studies[0]
+    if any(dict(study.roles) != dict(first.roles) for study in studies):
+        raise InputError("These saved studies have different facets. Read them one at a time.")
+    new_name = {theirs: ours for ours, theirs in request.columns.items()}
+    kept = {new_name.get(facet, facet): role for facet, role in first.roles.items()}
+    facets = list(request.facets or kept)
+    roles = {role: list(names) for role, names in request.roles.items()}
+    has_role = {name for names in roles.values() for name in names}
+    for facet in facets:
+        if kept.get(facet) in ROLES and facet not in (*ROLES, *has_role):
+            roles.setdefault(kept[facet], []).append(facet)
+    request = replace(
+        request,
+        facets=facets,
+        roles=roles,
+        deterministic=request.deterministic or all(study.deterministic for study in studies),
+    )
+    if request.items is None:
+        by_name = {own.name: own for study in studies for own in study.instruments}
+        request = replace(request, instruments=tuple(by_name.values()))
+    option_sets = {options for study in studies for options in study.option_sets}
+    tables = [_keys(studies)] if request.items is None else [request.items]
+    own_options = request.items is not None and "options" in request.items
+    if request.options is None and not own_options and len(option_sets) > 1:
+        tables.append(_options_table(studies, request))
+    elif request.options is None and not own_options:
+        options = option_sets.pop()
+        request = replace(
+            request,
+            options=options.labels if options.declared else None,
+            ordered=options.ordered if request.ordered is None else request.ordered,
+            shared=options.shared if request.shared is None else request.shared,
+        )
+    return replace(request, items=_merged([table for table in tables if table is not None]))
+
+
+def _keys(studies: Sequence[Study]) -> pd.DataFrame | None:
+    keys = [study.keys.reset_index() for study in studies if study.keys is not None]
+    return pd.concat(keys) if keys else None
+
+
+def _options_table(studies: Sequence[Study], request: Request) -> pd.DataFrame:
+    """Each level's options, by the one facet that decides them, or else by cell."""
+    facets = list(studies[0].facets)
+    tables = []
+    for study in studies:
+        rows = study.answers[[*facets, "option_set"]].drop_duplicates()
+        offered = [study.option_sets[which] for which in rows.pop("option_set")]
+        tables.append(rows.astype("str").assign(offered=offered))
+    table = pd.concat(tables)
+    for scope in (*([name] for name in sorted(facets, key=lambda name: name != IDEA)), facets):
+        rows = table[[*scope, "offered"]].drop_duplicates()
+        if not rows.duplicated(scope).any():
+            break
+    offered = rows.pop("offered")
+    rows["options"] = [options.labels for options in offered]
+    for flag in ("ordered", "shared"):
+        if getattr(request, flag) is None:
+            rows[flag] = [getattr(options, flag) for options in offered]
+    return rows
+
+
+def _merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame | None:
+    if len(tables) < 2:
+        return tables[0] if tables else None
+    keys, options = tables
+    return options.merge(keys, how="left" if set(keys) & set(options) else "cross")

@@ -1,0 +1,1 @@
+"""Figures, described once and drawn as HTML or by Matplotlib."""

@@ -1,0 +1,168 @@
+"""The same fit, summed in other ways."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stability.report.figures import from_tables
+from stability.report.figures.chart import Axis, Bar
+from stability.report.figures.palette import Palette
+from stability.report.parts import MOST_FIGURE_ROWS, Figure, Lead, Part, Table, section
+from stability.report.sections.shares import share_figures, share_tables
+from stability.report.tables import Estimates, by_scale
+from stability.report.wording import (
+    NOT_ESTIMABLE,
+    intervals,
+    joined,
+    part_of,
+    scale_title,
+    shortened,
+    thousandths,
+    told_apart,
+)
+from stability.study.names import GROUP
+
+_STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET = 7, 3, 4
+
+
+@section("Further views")
+def further_views(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+    yield _by_role(estimates)
+    yield _total_effects(estimates, palette)
+    yield _per_model(estimates, palette)
+    yield _per_level(estimates, palette)
+
+
+@section("A second view: new levels")
+def generalised(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+    table = estimates.generalised[estimates.generalised["sampled"] != ""]
+    if table.empty:
+        return
+    yield Lead("This view answers another question than the findings above. Say which you quote.")
+    yield (
+        "What would the shares be over new levels like these? That assumes that the study's levels "
+        "are a random sample, which hand-picked ones are not. Intervals are wider, most of all "
+        "for a facet with few levels."
+    )
+    for sampled, rows in table.groupby("sampled", sort=False):
+        yield f"For {joined(rows['scale'].unique())}, these are taken as samples: {sampled}."
+    yield from share_figures(table, palette, "Generalised share")
+    yield from share_tables(table, "generalised.csv", "Generalised share", folded=True)
+
+
+@section("By role")
+def _by_role(estimates: Estimates) -> Iterator[Part]:
+    if estimates.by_role["term"].equals(estimates.decomposition["term"]):
+        yield "Each role has one facet, so the shares by role are those of the decomposition."
+        return
+    yield "The facets of each role are taken together."
+    yield from share_tables(estimates.by_role, "by_role.csv", folded=True)
+
+
+@section("Total effects")
+def _total_effects(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+    yield (
+        "Each facet with every interaction that it takes part in. These overlap, so they do not "
+        "sum to 100%. Where some interactions were not estimated, as without repeats, each is a "
+        "floor."
+    )
+    yield from share_figures(estimates.total_effects, palette, "Total share")
+    yield from share_tables(
+        estimates.total_effects, "total_effects.csv", "Total share", folded=True
+    )
+
+
+@section("What moves each model")
+def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+    if estimates.per_model.empty:
+        return
+    yield (
+        "Shares of the variance of each model's own answers. A model that hardly varies can have "
+        "a large share of very little, so the table gives that variance, and the intervals."
+    )
+    scales = list(by_scale(estimates.per_model))
+    for _, rows in scales:
+        yield per_model_figure(rows, palette)
+    for label, rows in scales:
+        top = rows.sort_values("mean", ascending=False).groupby(GROUP).head(_NAMED_TERMS)
+        texts = (top["term"] + ": " + intervals(top)).where(top["mean"].notna(), NOT_ESTIMABLE)
+        ranks = top.assign(text=texts, rank=top.groupby(GROUP).cumcount() + 1)
+        wide = ranks.pivot(index=GROUP, columns="rank", values="text").add_prefix("Term ")
+        variance = rows.groupby(GROUP, sort=False)["variance"].first().map("{:.3g}".format)
+        table = variance.to_frame("Variance").join(wide).rename_axis("Model").reset_index()
+        yield Table(f"Each model's highest shares of {label}", table, "per_model.csv", folded=True)
+
+
+def per_model_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
+    """Of one scale."""
+    shares = rows.pivot(index=GROUP, columns="term", values="mean")
+    shares = shares.loc[rows[GROUP].unique(), rows["term"].unique()]
+    kept = shares.columns.isin(shares.mean().nlargest(_STACKED_TERMS).index)
+    stripes = {term: palette.stripes(term) for term in shares.columns[kept]}
+    shown = shares.loc[:, kept].head(MOST_FIGURE_ROWS)
+    if not kept.all():
+        shown[from_tables.OTHER_TERMS] = shares.loc[:, ~kept].sum(axis=1)
+    cut = part_of(shown, shares, "first", "models")
+    chart = from_tables.stacked_bars(shown, stripes, "Share of the model's own variance")
+    return Figure(scale_title(rows["scale"].iloc[0]) + cut, chart)
+
+
+@section("Which levels move answers, and which way")
+def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+    viewed = set(estimates.per_level["facet"])
+    if lacking := [name for name in estimates.total_effects["term"].unique() if name not in viewed]:
+        yield (
+            f"There is no such view of {joined(lacking)}. It needs options that all ideas share, "
+            "and a grid small enough that every draw sees every level."
+        )
+    if not viewed:
+        return
+    yield (
+        f"Up to {_LEVELS_PER_FACET} levels of each facet that lie farthest from the mean of all "
+        "cells: on the category scale in the probability of the option that moves most, and on the "
+        "score scale in points, after reverse keys. They were picked for being extreme, so their "
+        "shifts may be overstated. per_level.csv has every level and option."
+    )
+    scales = list(by_scale(estimates.per_level))
+    for _, rows in scales:
+        yield per_level_figure(rows, palette)
+    for label, rows in scales:
+        top = _extreme_levels(rows)
+        table = top[["facet", "level", "option"]].rename(columns=str.capitalize)
+        table["Shift (95% interval)"] = intervals(top, thousandths)
+        table["Direction"] = np.select(
+            [top["lower"] > 0, top["upper"] < 0], ["up", "down"], "unclear"
+        )
+        yield Table(f"Largest shifts of {label}", table, folded=True)
+
+
+def per_level_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
+    """Of one scale."""
+    label, top = rows["scale"].iloc[0], _extreme_levels(rows)
+    on_scores = label.startswith("score")
+    names = top["level"] if on_scores else _with_options(top)
+    chart = from_tables.dots(
+        top.assign(estimate=top["mean"]).set_index(pd.Index(names)),
+        [palette.colour(facet) for facet in top["facet"]],
+        Axis("Shift in score" if on_scores else "Shift in the option's probability", reference=0),
+    )
+    legend = {shortened(facet): Bar(0, 1, [palette.colour(facet)]) for facet in top["facet"]}
+    return Figure(scale_title(label), replace(chart, legend=legend))
+
+
+def _with_options(top: pd.DataFrame) -> list[str]:
+    options = [f": P({option})" for option in told_apart(top["option"], 12)]
+    levels = told_apart(top["level"], from_tables.LONGEST_LABEL - max(map(len, options)))
+    return [level + option for level, option in zip(levels, options, strict=True)]
+
+
+def _extreme_levels(rows: pd.DataFrame) -> pd.DataFrame:
+    # Two options move equally far. The one that gains is shown.
+    ranked = rows.assign(size=rows["mean"].abs().round(9))
+    ranked = ranked.sort_values(["size", "mean"], ascending=False)
+    ranked = ranked.drop_duplicates(["facet", "level"])
+    top = ranked.groupby("facet").head(_LEVELS_PER_FACET)
+    order = pd.Index(rows["facet"].unique()).get_indexer(top["facet"])
+    return top.iloc[np.lexsort((-top["mean"], order))]

@@ -1,0 +1,99 @@
+"""Sampling until the draws are good enough. Decisions count draws, so a seed fixes the fit."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stability.density.density import Density
+from stability.density.grid import Grid
+from stability.errors import InputError
+from stability.sampling.chains import CHAINS, Chains, Recording
+from stability.sampling.draws import TARGET_ESS, Diagnostics, Posterior, diagnose
+from stability.sampling.nutpie_adapter import Evaluator, Tuning
+from stability.sampling.tuning import Steps, roughly_centred
+from stability.sampling.warmup import find_bulk, random_starts, tune, warmup_draws
+from stability.sampling.workers import Workers, open_workers, threads
+from stability.spec.bound_model import Model
+
+BUDGET = 5000  # draws per chain
+
+_SMALLEST_BUDGET, _FIRST_ROUND = 10, 200
+
+# Called with the draws made so far over all chains, those now planned, and the latest verdict.
+type OnProgress = Callable[[int, int, Diagnostics | None], None]
+
+
+def check_settings(seed: int, budget: int) -> None:
+    if budget < _SMALLEST_BUDGET or seed < 0:
+        raise InputError(f"Give a budget of at least {_SMALLEST_BUDGET}, and a seed of 0 or more.")
+
+
+def sample_all(
+    models: Sequence[tuple[Model, OnProgress]], *, seed: int, budget: int, scheduler: str | None
+) -> list[Posterior]:
+    """Where there is room for more than one model's chains, models are sampled side by side, and
+    cores that are still spare share out the cells of large studies."""
+    with open_workers(scheduler) as workers:
+        at_once = max(1, min(len(models), math.ceil(workers.slots / CHAINS)))
+        if scheduler is None:
+            workers.threads_per_task = math.ceil(workers.slots / (CHAINS * at_once))
+        with threads(at_once) as drivers:
+            return list(drivers.map(lambda job: _sample(job, workers, seed, budget), models))
+
+
+def _sample(job: tuple[Model, OnProgress], workers: Workers, seed: int, budget: int) -> Posterior:
+    """Warm up, then sample until converged or `budget` is spent."""
+    (model, progress), rng = job, np.random.default_rng(seed)
+    density, grid = roughly_centred(Density.of(model)), Grid(model, rng)
+    starts = random_starts(density, rng)
+    Evaluator(density)(starts[0])  # any compiling is done before the clock starts
+    meter = _Meter(progress)
+    chains = Chains(density, starts, workers, rng, meter.add)
+    steps, tuning = Steps.for_size(density.size), None
+    while True:
+        meter.plan(warmup_draws(steps, first=tuning is None) + min(_FIRST_ROUND, budget))
+        tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
+        posterior = _until_converged(model, Recording(chains, grid), tuning, steps, budget, meter)
+        per_draw = float(posterior.idata["sample_stats"]["n_steps"].to_numpy().mean())
+        tried, steps = steps, steps.after(posterior.diagnostics, per_draw)
+        if steps == tried:
+            return posterior
+
+
+@dataclass
+class _Meter:
+    show: OnProgress
+    made: int = 0
+    planned: int = 0
+    verdict: Diagnostics | None = None
+
+    def __post_init__(self) -> None:
+        self.began = time.perf_counter()
+
+    def plan(self, per_chain: int) -> None:
+        self.planned = self.made + CHAINS * per_chain
+        self.add(0)
+
+    def add(self, draws: int) -> None:
+        self.made += draws
+        self.show(self.made, self.planned, self.verdict)
+
+
+def _until_converged(
+    model: Model, recording: Recording, tuning: Tuning, steps: Steps, budget: int, meter: _Meter
+) -> Posterior:
+    draws = min(_FIRST_ROUND, budget)
+    while True:
+        recording.extend_to(draws, tuning)
+        summaries, divergences = recording.summaries(), recording.statistics()["diverging"].sum()
+        verdict = diagnose(summaries, int(divergences), time.perf_counter() - meter.began)
+        meter.verdict = verdict
+        if verdict.converged or draws == budget or steps.must_change(verdict):
+            meter.plan(0)
+            return Posterior(model, recording.tree(summaries, verdict))
+        growth = np.clip(1.1 * TARGET_ESS / verdict.min_ess, 1.25, 2.5)
+        draws = min(budget, math.ceil(draws * np.nan_to_num(growth, nan=2)))
+        meter.plan(draws - recording.draws)

@@ -1,1 +1,0 @@
-"""Readers that turn files and published data sets into a study."""

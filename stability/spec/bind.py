@@ -1,0 +1,120 @@
+"""Which models a spec stands for in a study: one for each scale of each block."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from stability.errors import InputError
+from stability.spec.bound_model import Model
+from stability.spec.spec import Scale, Spec
+from stability.study.categoricals import codes_of
+from stability.study.cells import Cells
+from stability.study.design_audit import audit_design
+from stability.study.names import IDEA
+from stability.study.study import Study
+
+type Scales = Literal["category", "score", "both"] | None
+
+ANSWERED = "answered"  # labels the model of whether there is an answer at all
+MIN_NON_ANSWERS = 0.01  # below this rate, the rates say all that there is to say
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Models by label. The largest block's are `category` and `score`; others add `[block]`."""
+
+    models: dict[str, Model]
+    skipped: dict[str, str]  # by block, why it has no model
+
+
+def bind(
+    spec: Spec, study: Study, scale: Scales = None, known: Mapping[str, Model] | None = None
+) -> Binding:
+    """Models that are `known` from an earlier binding are not made again."""
+    if scale not in (None, "category", "score", "both"):
+        raise InputError(f"{scale!r} is not a scale. Choose category, score or both.")
+    known, models, skipped = known or {}, {}, {}
+    for number, cells in enumerate(study.blocks):
+        suffix, design = f"[{cells.name}]" if number else "", None
+        for name in _scales(spec, scale, cells, study):
+            if name + suffix in known:
+                models[name + suffix] = known[name + suffix]
+                continue
+            design = design or audit_design(cells.levels, study.roles, shared=cells.options.shared)
+            model = Model(spec, cells.keyed(study.keys) if name == "score" else cells, design, name)
+            if obstacle := _obstacle(model):
+                skipped[cells.name] = obstacle
+            else:
+                models[name + suffix] = model
+    if not models and not study.games:  # a game still has its choice model
+        raise InputError(next(iter(skipped.values())))
+    return Binding(models, skipped)
+
+
+def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, Model]:
+    """Every model that a fit samples, and that a saved fit's draws therefore belong to."""
+    return bind(spec, study, scale).models | bind_answered(study)
+
+
+def bind_answered(study: Study) -> dict[str, Model]:
+    """Models of whether a reply holds an answer, where enough do not."""
+    status, weights = study.answers["status"], study.replies
+    declined = weights[~status.isin(["valid", "error"])].sum()
+    asked = weights[status != "error"].sum()
+    if declined <= MIN_NON_ANSWERS * asked or not study.provenance.validity_known:
+        return {}
+    try:
+        models = bind(Spec(name=ANSWERED), replace(study.answered(), deterministic=False)).models
+    except InputError:  # no facet varies enough to explain the non-answers
+        return {}
+    return {label.replace("category", ANSWERED, 1): model for label, model in models.items()}
+
+
+def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale]:
+    by_family: dict[str | None, Scales] = {None: "both", "ordinal": "score"}
+    wanted = asked or by_family.get(spec.family, "category")
+    scales: list[Scale] = ["category", "score"] if wanted == "both" else [wanted]  # type: ignore[list-item]
+    optional = (asked is None and spec.family is None) or any(
+        b.options.ordered for b in study.blocks
+    )
+    if optional and not cells.options.ordered:
+        return [name for name in scales if name != "score" and spec.family != "ordinal"]
+    return scales
+
+
+def _obstacle(model: Model) -> str | None:
+    cells = model.cells
+    by_idea = not cells.options.shared and IDEA in cells.levels
+    idea = codes_of(cells.levels[IDEA]) if by_idea else np.zeros(len(cells), int)
+    row, option = np.nonzero(cells.frequencies)
+    if len(np.unique(idea[row].astype(int) * len(cells.options) + option)) == idea.max() + 1:
+        scope = "to each idea" if by_idea else "in this block" if cells.name else "in the study"
+        return f"Every answer {scope} is the same, so there is no variance to decompose."
+    if by_idea and (joint := model.design.factor_of(IDEA)) and len(joint) > idea.max() + 1:
+        return (
+            f"{joint.name} cannot be told apart, so there is no variance within ideas to split. "
+            "If the options mean the same for every idea, declare them --shared."
+        )
+    if not (cells.options.shared or by_idea) and (
+        named := [f.name for f in model.design.factors if f.role == IDEA]
+    ):
+        return (
+            "Options that differ by idea need a facet named idea. Map it with "
+            f"--column idea={named[-1]}, or declare the options --shared."
+        )
+    # Where options are per idea, differences between ideas are no part of the variance.
+    factors = [f for f in model.design.factors if not (by_idea and IDEA in f.role.split("+"))]
+    if not factors:
+        return (
+            "No facet varies in a way that could explain the answers. "
+            "Name the facets (--facets), or select more of their levels (--where)."
+        )
+    explained = any(set(term.factors) & set(factors) for term in model.terms)
+    if not (explained or model.separates_noise):
+        return (
+            "Without repeats, no effect in this design can be told from noise. "
+            "Add repeats or another facet, or declare the answers --deterministic."
+        )
+    return None

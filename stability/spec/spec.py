@@ -1,0 +1,134 @@
+"""Specs as TOML files: the named ones that ship with the package, and users' own.
+
+What a model is, before it meets any data.
+"""
+
+from dataclasses import field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
+
+from stability._display import card
+from stability._files import blaming
+from stability._toml import faults_of, read_toml
+from stability.errors import InputError, listing
+
+type Family = Literal["multinomial", "ordinal", "binary"]
+type Scale = Literal["category", "score"]
+
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+@dataclass(frozen=True, config=_STRICT)
+class PerModelPrior:
+    """A value per model: Normal(mean, sd), plus deviations whose SD is HalfNormal(spread)."""
+
+    mean: FiniteFloat
+    sd: float = Field(gt=0)
+    spread: float = Field(gt=0)
+
+    def __str__(self) -> str:
+        return (
+            f"Normal({self.mean:g}, {self.sd:g}) + zero-sum deviation per model, "
+            f"with SD ~ HalfNormal({self.spread:g})"
+        )
+
+
+@dataclass(frozen=True, config=_STRICT)
+class Priors:
+    """Every prior of either family. Effects are on the logit scale."""
+
+    effect_sd: float = Field(default=1.5, gt=0)  # each term's SD ~ HalfNormal(effect_sd)
+    intercept_sd: float = Field(default=2.0, gt=0)
+    # log κ: how closely a cell's own distribution follows the model's prediction for it
+    concentration: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.0, 2.0, 1.5))
+    # ordinal only: the log distance between neighbouring thresholds
+    gap: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.5, 1.0, 0.75))
+    # ordinal only: the logit of the share of unexplained latent variance that lies within cells
+    within: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.0, 1.5, 1.5))
+
+
+@dataclass(frozen=True, config=_STRICT, kw_only=True)
+class Spec:
+    """A hierarchical model of answers, for any design.
+
+    Attributes
+    ----------
+    family
+        By default, multinomial for the category scale and ordinal for the score scale.
+    order
+        1 for main effects alone; 2 adds every two-way interaction.
+    add, drop
+        Terms to put in or leave out, such as ``"model:idea:profile"``.
+    cell_effect
+        Give each cell an effect of its own where the study has repeats. Without one, repeats
+        count as independent evidence about the terms.
+    """
+
+    name: str = "custom"
+    description: str = ""
+    family: Family | None = None
+    order: Literal[1, 2, 3] = 2
+    add: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    cell_effect: bool = True
+    priors: Priors = field(default_factory=Priors)
+
+    def __str__(self) -> str:
+        return "\n".join([self._title, *(f"  {name:<20}{text}" for name, text in self._parts)])
+
+    def _repr_html_(self) -> str:
+        return card(self._title, pd.DataFrame(self._parts, columns=["part", "choice"]))
+
+    @property
+    def _title(self) -> str:
+        return f"Spec {self.name!r}" + (f": {self.description}" if self.description else "")
+
+    @property
+    def _parts(self) -> list[tuple[str, str]]:
+        terms = ("main effects", "two-way interactions", "three-way interactions")[: self.order]
+        family = self.family or "multinomial for categories, ordinal for scores"
+        rows = {
+            "family": family,
+            "terms": ", ".join((*terms, *self.add, *(f"without {name}" for name in self.drop))),
+            "cell effect": "Dirichlet, where there are repeats" if self.cell_effect else "none",
+            "term SD": f"HalfNormal({self.priors.effect_sd:g})",
+            "intercept": f"Normal(0, {self.priors.intercept_sd:g})",
+        }
+        ordinal = self.family in (None, "ordinal")
+        if self.cell_effect:
+            rows["log concentration"] = str(self.priors.concentration)
+        if ordinal:
+            rows["log threshold gap"] = str(self.priors.gap)
+        if ordinal and self.cell_effect:
+            rows["logit within share"] = str(self.priors.within)
+        return list(rows.items())
+
+
+DEFAULT_SPEC = "two-way"
+
+
+def spec_names() -> list[str]:
+    shipped = (file.name for file in files("stability.models").iterdir())
+    return sorted(name.removesuffix(".toml") for name in shipped if name.endswith(".toml"))
+
+
+def load_spec(name: str | Path = DEFAULT_SPEC) -> Spec:
+    """A named spec, or the spec in a TOML file."""
+    file = files("stability.models") / f"{name}.toml" if name in spec_names() else Path(name)
+    if not file.is_file():
+        raise InputError(f"No spec or file {str(name)!r}. The specs are {listing(spec_names())}.")
+    with blaming(file.name):
+        fields = read_toml(file)
+    return spec_from_dict({"name": Path(file.name).stem} | fields)
+
+
+def spec_from_dict(fields: dict[str, Any]) -> Spec:
+    try:
+        return TypeAdapter(Spec).validate_python(fields)
+    except ValidationError as error:
+        raise InputError(f"Correct the spec. {faults_of(error)}.") from error

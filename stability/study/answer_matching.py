@@ -1,0 +1,120 @@
+"""Giving every row its options, and matching its answer to one of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from stability.errors import InputError, listing
+from stability.study.categoricals import codes_of, combinations, renumber
+from stability.study.design import components
+from stability.study.item_table import scope_of
+from stability.study.names import IDEA
+from stability.study.options import Options, declare_options, infer_options, spelling, split_options
+from stability.study.validation import RowError
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user said about the options of the whole study."""
+
+    labels: Sequence[object] | None
+    ordered: bool | None
+    shared: bool | None
+
+
+def assign_options(
+    answers: pd.DataFrame, facets: Sequence[str], items: pd.DataFrame | None, declared: Declared
+) -> tuple[tuple[Options, ...], np.ndarray]:
+    """The study's distinct option sets, and which of them each row was offered."""
+    if items is None or not {"options", "ordered", "shared"} & set(items):
+        return (_study_options(answers, declared),), np.zeros(len(answers), np.int8)
+    scope = scope_of(items, facets)
+    place_of_row, places = combinations(answers, scope)
+    places = places.astype("str").merge(items, on=scope, how="left").astype(object)
+    offered = []
+    for place in places.where(places.notna(), None).to_dict("records"):
+        text = place.get("options")
+        labels = split_options(text) if text else declared.labels
+        if labels is None:
+            raise InputError(
+                "The instrument or item table gives no options for "
+                f"{listing(place[name] for name in scope)}. "
+                f"It lists {listing(items[scope[0]].unique(), 3)}. Use the same names, add the "
+                "options, or give the usual ones with --options."
+            )
+        ordered = declared.ordered if place.get("ordered") is None else place["ordered"]
+        shared = declared.shared if place.get("shared") is None else place["shared"]
+        offered.append(declare_options(labels, ordered=ordered, shared=shared))
+    if IDEA in scope and declared.shared is None and "shared" not in items:
+        offered = _mark_own_options(offered, places[IDEA])
+    offered = _in_one_order(offered)
+    position = {options: index for index, options in enumerate(dict.fromkeys(offered))}
+    return tuple(position), np.array([position[o] for o in offered], np.int32)[place_of_row]
+
+
+def match_answers(
+    answer: pd.Series, option_set: np.ndarray, option_sets: Sequence[Options]
+) -> pd.Series:
+    """Each answer in its option's spelling. An answer outside its options is an error."""
+    given = answer.cat.categories
+    if len(option_sets) == 1:  # then the codes number the pairs already; -1 finds the last
+        pair_of_row, pairs = codes_of(answer), np.roll(np.arange(len(given) + 1), -1)
+    else:
+        pair_of_row, pairs = pd.factorize(
+            option_set.astype(np.int64) * (len(given) + 1) + codes_of(answer) + 1
+        )
+    known = [{spelling(text): text for text in options.labels} for options in option_sets]
+    labels = pd.Index(dict.fromkeys(text for o in option_sets for text in o.labels), dtype="str")
+    matched = np.full(len(pairs), -1, np.int32)
+    for pair, (which, code) in enumerate(zip(*np.divmod(pairs, len(given) + 1), strict=True)):
+        if code == 0:
+            continue
+        text = known[which].get(spelling(given[code - 1]))
+        if text is None:
+            raise RowError(
+                f"The answer {listing([given[code - 1]])} is not among the options "
+                f"{listing(option_sets[which].labels, 12)}",
+                np.flatnonzero(pair_of_row == pair),
+                "Add it to the options, leave it empty if it is a non-answer, or, if the answers "
+                "are free text, have them parsed (--parse).",
+            )
+        matched[pair] = labels.get_loc(text)
+    return pd.Series(renumber(pair_of_row, matched, labels), index=answer.index, copy=False)
+
+
+def _study_options(answers: pd.DataFrame, declared: Declared) -> Options:
+    if declared.labels is not None:
+        return declare_options(declared.labels, ordered=declared.ordered, shared=declared.shared)
+    options = infer_options(
+        answers["answer"].cat.categories, ordered=declared.ordered, shared=declared.shared
+    )
+    if IDEA in answers and not options.numeric:
+        _, pairs = combinations(answers[[IDEA, "answer"]].dropna(), [IDEA, "answer"])
+        family = components(codes_of(pairs[IDEA]), codes_of(pairs["answer"]))
+        if (pairs.groupby(family)["answer"].nunique() > 1).sum() > 1:
+            raise InputError(
+                f"Different ideas have unrelated answers ({listing(options.labels)}). Give each "
+                "idea's options in an item table (--items), or the shared ones with --options."
+            )
+    return options
+
+
+def _in_one_order(offered: list[Options]) -> list[Options]:
+    """Shared options without an order are the same set however they were listed."""
+    first: dict[frozenset[str], Options] = {}
+    return [
+        first.setdefault(frozenset(o.labels), o) if o.shared and not o.ordered else o
+        for o in offered
+    ]
+
+
+def _mark_own_options(offered: list[Options], ideas: pd.Series) -> list[Options]:
+    """Where most ideas have unordered options all their own, unordered options are per idea."""
+    nominal = np.array([not options.ordered for options in offered])
+    which = pd.Series([hash(options) for options in offered])[nominal]
+    own = ideas[nominal].groupby(which).transform("nunique") == 1
+    if which.nunique() < 2 or own.mean() <= 0.5:
+        return offered
+    return [options if options.ordered else replace(options, shared=False) for options in offered]

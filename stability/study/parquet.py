@@ -1,0 +1,60 @@
+"""A study as a versioned Parquet file."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stability._files import replacing
+from stability.errors import InputError
+from stability.study.instrument import Instrument
+from stability.study.names import IDEA
+from stability.study.options import Options
+from stability.study.study import Provenance, Study
+
+FORMAT_VERSION = 1
+METADATA_KEY = b"stability.study"
+
+
+def save_study(study: Study, path: str | Path) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        write_study(study, file)
+
+
+def write_study(study: Study, file: BinaryIO) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "roles": list(study.roles.items()),
+        "option_sets": [asdict(options) for options in study.option_sets],
+        "keys": None if study.keys is None else study.keys.reset_index().to_dict("list"),
+        "deterministic": study.deterministic,
+        "provenance": asdict(study.provenance),
+        "instruments": [asdict(instrument) for instrument in study.instruments],
+    }
+    table = pa.Table.from_pandas(study.answers, preserve_index=False)
+    metadata = table.schema.metadata | {METADATA_KEY: json.dumps(description)}
+    pq.write_table(table.replace_schema_metadata(metadata), file, compression="zstd")
+
+
+def read_study(file: Path | BinaryIO) -> Study:
+    table = pq.read_table(file)
+    stored = json.loads(table.schema.metadata[METADATA_KEY])
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError("This study was saved by a newer llm-stability. Upgrade to open it.")
+    provenance = stored["provenance"]
+    return Study(
+        answers=table.to_pandas(),
+        roles=dict(stored["roles"]),
+        option_sets=tuple(
+            Options(**options | {"labels": tuple(options["labels"])})
+            for options in stored["option_sets"]
+        ),
+        keys=None if stored["keys"] is None else pd.DataFrame(stored["keys"]).set_index(IDEA),
+        deterministic=stored["deterministic"],
+        provenance=Provenance(**provenance | {"notes": tuple(provenance["notes"])}),
+        instruments=tuple(Instrument(**fields) for fields in stored.get("instruments", ())),
+    )

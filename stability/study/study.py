@@ -1,0 +1,244 @@
+"""The validated answer table."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from stability._display import card
+from stability.errors import InputError, listing
+from stability.study.answer_matching import Declared, assign_options, match_answers
+from stability.study.categoricals import codes_of, drop_unused, label, recode
+from stability.study.cells import Cells, count_blocks
+from stability.study.instrument import Instrument
+from stability.study.item_table import clean_items, keys_of
+from stability.study.names import IDEA
+from stability.study.options import Options
+from stability.study.validation import choose_facets, clean_columns, rename_columns
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where the answers came from. Reports print all of it."""
+
+    name: str = "answers"
+    source: str = ""  # a citation or a file name
+    sha256: str = ""  # of the input files
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+    validity_known: bool = True  # False where invalid replies were dropped or retried uncounted
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """One row for each answer, with the options it was chosen from. Build it with `from_frame`.
+
+    `answers` has a categorical column for each facet, `answer` (missing unless `status` is
+    valid), `status`, and `option_set`, a position in `option_sets`. It may also have `repeat`,
+    `run`, `count`, `probability`, `raw_text` and `shown`, the options in the order shown.
+    """
+
+    answers: pd.DataFrame
+    roles: Mapping[str, str]  # facet -> role, in facet order
+    option_sets: tuple[Options, ...]
+    keys: pd.DataFrame | None = None  # instrument, subscale and reverse, indexed by idea
+    deterministic: bool = False
+    provenance: Provenance = field(default_factory=Provenance)
+    instruments: tuple[Instrument, ...] = ()  # that gave the keys, and say more than keys can
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        options: Sequence[object] | None = None,
+        ordered: bool | None = None,
+        shared: bool | None = None,
+        facets: Sequence[str] | None = None,
+        roles: Mapping[str, Sequence[str]] | None = None,
+        columns: Mapping[str, str] | None = None,
+        items: pd.DataFrame | None = None,
+        deterministic: bool = False,
+        provenance: Provenance | None = None,
+    ) -> Self:
+        """Validate a table with one row for each answer.
+
+        Parameters
+        ----------
+        options
+            The possible answers, in order. Taken from the answers if `items` has none either.
+        ordered, shared
+            By default numbers are ordered, and bare letters mean something else for each idea.
+        facets
+            By default, whichever of model, idea, perturbation, profile and elicitation exist.
+        roles
+            Your own facets by role, as in ``{"perturbation": ["template", "order"]}``.
+        columns
+            Your column for each of our names, as in ``{"profile": "persona"}``.
+        items
+            Each idea's `options`, `instrument`, `subscale` and `reverse` key.
+        deterministic
+            Asking again would give the same answer.
+        """
+        frame = rename_columns(frame, columns or {})
+        role_of = choose_facets(frame, facets, roles or {})
+        names = list(role_of)
+        answers = clean_columns(frame, names)
+        items = None if items is None else clean_items(items, names)
+        option_sets, offered = assign_options(
+            answers, names, items, Declared(options, ordered, shared)
+        )
+        answers["answer"] = match_answers(answers["answer"], offered, option_sets)
+        answers["option_set"] = offered
+        keys = None
+        if items is not None and IDEA in answers:
+            keys = keys_of(items, answers[IDEA].cat.categories)
+        if keys is not None and keys["reverse"].any() and not option_sets[0].declared:
+            raise InputError(
+                "A reverse key mirrors an answer about the middle of its scale, and the answers "
+                "cannot show where the scale ends. Declare the options (--options)."
+            )
+        if keys is not None and "instrument" not in role_of and keys["instrument"].nunique() > 1:
+            instrument = recode(keys["instrument"].replace("", "other")).array
+            answers["instrument"] = instrument[codes_of(answers[IDEA])]
+            names.insert(names.index(IDEA), "instrument")
+            role_of = {name: role_of.get(name, IDEA) for name in names}
+        return cls(answers, role_of, option_sets, keys, deterministic, provenance or Provenance())
+
+    @property
+    def facets(self) -> tuple[str, ...]:
+        return tuple(self.roles)
+
+    @cached_property
+    def blocks(self) -> tuple[Cells, ...]:
+        """Counts of valid answers, largest block first. Most studies are one block.
+
+        Answers with different options, or from designs that share no level, are kept apart.
+        """
+        return count_blocks(self.answers, self.facets, self.option_sets, self.deterministic)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How many sampled replies each row stands for; none if it gives a probability."""
+        weights = np.ones(len(self.answers), np.int64)
+        if "count" in self.answers:
+            weights = self.answers["count"].to_numpy()
+        if "probability" in self.answers:
+            weights = np.where(self.answers["probability"].notna(), 0, weights)
+        return weights
+
+    @property
+    def replies(self) -> np.ndarray:
+        """How many replies each row stands for. A repeat's probabilities are one reply."""
+        replies = self.weights.copy()
+        if "probability" in self.answers:
+            # Valid sorts first, so a distribution is a non-answer only if none of it is valid.
+            given = self.answers[self.answers["probability"].notna()].sort_values("status")
+            draws = [name for name in ("run", "repeat") if name in given]
+            replies[given.drop_duplicates([*self.facets, *draws]).index] = 1
+        return replies
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the input files or, for a frame, of its rows in any order."""
+        if self.provenance.sha256:
+            return self.provenance.sha256
+        rows = np.sort(pd.util.hash_pandas_object(self.answers, index=False).to_numpy())
+        return hashlib.sha256(rows.tobytes()).hexdigest()
+
+    def select(self, **levels: object) -> Self:
+        """The answers at the given levels, as in ``select(model=["a", "b"], profile="self")``."""
+        keep = np.ones(len(self.answers), bool)
+        notes = list(self.provenance.notes)
+        for facet, wanted in levels.items():
+            if facet not in self.facets:
+                raise InputError(f"{facet!r} is not a facet. Select by {listing(self.facets)}.")
+            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+            names = [label(level) for level in (wanted if several else [wanted])]  # type: ignore[attr-defined]
+            present = self.answers[facet].cat.categories
+            if absent := [name for name in names if name not in present]:
+                raise InputError(f"{facet!r} has no {listing(absent)}; it has {listing(present)}.")
+            keep &= self.answers[facet].isin(names).to_numpy()
+            notes.append(f"Only answers whose {facet} is {listing(names)} were selected.")
+        if not self.answers["answer"][keep].notna().any():
+            raise InputError("No valid answer has all the selected levels. Select more widely.")
+        return replace(
+            self,
+            answers=drop_unused(self.answers[keep], self.facets),
+            provenance=replace(self.provenance, notes=tuple(notes)),
+        )
+
+    def with_refusal_as_option(self) -> Self:
+        """Count a refusal as one more option. It has no place in an order, so none remains."""
+        refused = self.answers["status"] == "refusal"
+        if not refused.any():
+            raise InputError("No row has the status 'refusal'. Mark refusals in a 'status' column.")
+        if "refusal" in self.answers["answer"].cat.categories:
+            raise InputError("'refusal' is an option already. Give it as the answer of those rows.")
+        answers = self.answers.assign(
+            answer=self.answers["answer"].cat.add_categories("refusal").mask(refused, "refusal"),
+            status=self.answers["status"].mask(refused, "valid"),
+        )
+        option_sets = tuple(
+            replace(options, labels=(*options.labels, "refusal"), ordered=False)
+            for options in self.option_sets
+        )
+        notes = (*self.provenance.notes, "A refusal counts as an option.")
+        provenance = replace(self.provenance, notes=notes)
+        return replace(self, answers=answers, option_sets=option_sets, provenance=provenance)
+
+    @property
+    def games(self) -> list[Instrument]:
+        """The dilemma games in which the study has a valid answer."""
+        games = [instrument for instrument in self.instruments if instrument.game]
+        valid = self.answers["answer"].notna()
+        answered = set(self.answers[IDEA][valid].unique() if games else ())
+        return [game for game in games if answered & set(game.ideas)]
+
+    def answered(self) -> Self:
+        """The study of whether the model answers at all. Errors are not the model's doing."""
+        replies = self.replies
+        asked = (self.answers["status"] != "error").to_numpy() & (replies > 0)
+        rows = self.answers[asked]
+        frame = rows[list(self.facets)].assign(
+            answer=pd.Categorical.from_codes(
+                (rows["status"] == "valid").astype(int), ["no", "yes"]
+            ),
+            status=pd.Categorical.from_codes(np.zeros(len(rows), int), dtype=rows["status"].dtype),
+            count=replies[asked],
+            option_set=0,
+        )
+        answers = drop_unused(frame, self.facets)
+        options = Options(("no", "yes"))
+        return replace(self, answers=answers, option_sets=(options,), keys=None, instruments=())
+
+    def save(self, path: str | Path) -> None:
+        """Write a Parquet file that `stability.read` opens with its options and provenance."""
+        from stability.study.parquet import save_study
+
+        save_study(self, path)
+
+    def __repr__(self) -> str:
+        design = " × ".join(f"{self.answers[name].nunique()} {name}" for name in self.facets)
+        return f"<Study {self.provenance.name!r}: {len(self.answers):,} rows, {design}>"
+
+    def _repr_html_(self) -> str:
+        levels = [self.answers[name].cat.categories for name in self.facets]
+        facets = {
+            "facet": self.facets,
+            "role": list(self.roles.values()),
+            "levels": [len(own) for own in levels],
+            "first levels": [listing(own, 3) for own in levels],
+        }
+        statuses = self.answers["status"].value_counts()
+        notes = [
+            "Rows: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items() if n) + ".",
+            *(f"Options: {listing(options.labels)}." for options in self.option_sets[:3]),
+            *self.provenance.notes,
+        ]
+        return card(f"Study {self.provenance.name}", pd.DataFrame(facets), notes=notes)

@@ -1,0 +1,249 @@
+"""The hand-written kernel against the same model built from PyMC's own parts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytensor.tensor as pt
+import pytest
+from designs import crossed, model_of, random_study, study_of
+from pytensor.compile import Mode
+from scipy.special import expit, softmax
+from scipy.stats import dirichlet_multinomial, multinomial
+
+import stability as st
+from stability.density.density import Density
+from stability.density.grid import Places
+from stability.density.kernels.log_posterior import Whitening
+from stability.density.prediction import Prediction, concentration
+from stability.sampling.nutpie_adapter import Evaluator
+from stability.sampling.tuning import recentred, roughly_centred
+
+COUNTS = (1, 2, 5, 12, 13, 40, 1000)
+UNOPTIMISED = Mode(linker="py", optimizer=None)  # quick to compile, and just what the graph says
+
+
+def patchy(seed, **levels):
+    return crossed(**levels).sample(frac=0.85, random_state=seed)
+
+
+def nested():
+    cells = patchy(1, model=2, idea=7, profile=3)
+    sizes = {"i0": "x", "i1": "x", "i2": "y", "i3": "y", "i4": "y", "i5": "y", "i6": "z"}
+    return cells.assign(instrument=cells["idea"].map(sizes))
+
+
+def sparse():
+    pairs = crossed(idea=8, profile=12).iloc[np.arange(96) % 11 < 4]
+    return crossed(model=2).merge(pairs, how="cross")
+
+
+def with_probabilities():
+    cells, rng = crossed(model=2, idea=4, elicitation=2), np.random.default_rng(0)
+    p = rng.dirichlet(np.full(4, 0.15), len(cells)).round(5)
+    long = cells.loc[cells.index.repeat(4)].assign(answer=np.tile(range(4), len(cells)))
+    given = (long["elicitation"] == "e0").to_numpy()
+    long["probability"] = np.where(given, p.ravel(), np.nan)
+    long["count"] = rng.multinomial(20, p / p.sum(axis=1, keepdims=True)).ravel()
+    return st.Study.from_frame(long, options=range(4))
+
+
+def random_design(seed):
+    rng = np.random.default_rng(seed)
+    levels = dict(zip(["model", "idea", "profile"], rng.integers(2, 6, 3).tolist(), strict=True))
+    return random_study(patchy(seed, **levels), options=rng.integers(3, 8), repeats=COUNTS)
+
+
+CASES = {
+    "two-way": (lambda: random_design(0), "category", "two-way"),
+    "main effects": (lambda: random_design(1), "category", "main-effects"),
+    "ordinal": (lambda: random_design(2), "score", "ordinal"),
+    "three-way": (
+        lambda: random_study(patchy(3, model=2, idea=3, perturbation=2, profile=3), repeats=COUNTS),
+        "category",
+        "three-way",
+    ),
+    "binary, one model": (
+        lambda: random_study(crossed(idea=4, profile=3), options=2, repeats=COUNTS),
+        "category",
+        "binary-choice",
+    ),
+    "nested, no repeats": (lambda: random_study(nested(), repeats=[1]), "category", "two-way"),
+    "sparse ordinal, no repeats": (
+        lambda: random_study(sparse(), options=5, repeats=[1]),
+        "score",
+        "two-way",
+    ),
+    "per idea": (
+        lambda: random_study(patchy(4, model=3, idea=4, profile=2), ordered=False, shared=False),
+        "category",
+        "two-way",
+    ),
+    "probabilities": (with_probabilities, "category", "main-effects"),
+    "ordinal probabilities": (with_probabilities, "score", "main-effects"),
+}
+
+
+def pymc_point(density, theta):
+    """Each ln σ and then each z, under PyMC's names and in the order of the kernel's vector."""
+    effects, point = density.model.effects, {}
+    for effect, at in zip(effects, density.layout.sd_at, strict=True):
+        if effect.pooled:
+            point[effect.sd_name] = np.array(theta[at])
+    for e, effect in enumerate(effects):
+        point[f"{effect.name} z"] = theta[density.parameters_of(e)].reshape(effect.free_shape)
+    return point
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_density_and_gradient_equal_pymc(case):
+    make, scale, name = CASES[case]
+    study, spec = make(), st.load_spec(name)
+    density = Density.of(model_of(study, scale, spec))
+    oracle = st.to_pymc(spec, study, scale=scale)
+    variables = [oracle[name] for name in pymc_point(density, np.zeros(density.size))]
+    assert len(variables) == len(oracle.free_RVs)
+    values = [oracle.rvs_to_values[variable] for variable in variables]
+    logp = pt.stack([factor.sum() for factor in oracle.logp(sum=False)]).sum()
+    dlogp = pt.concatenate([g.ravel() for g in pt.grad(logp, values)])
+    both = oracle.compile_fn([logp, dlogp], inputs=values, mode=UNOPTIMISED, point_fn=False)
+    rng, sds = np.random.default_rng(0), density.layout.bounds[0]
+    ordinary = rng.normal(0, 0.5, density.size)
+    large = np.append(np.full(sds, 0.7), rng.normal(0, 1.5, density.size - sds))
+    tiny_sds = np.append(np.full(sds, -15), rng.normal(0, 3, density.size - sds))
+    for theta in (ordinary, large, tiny_sds):
+        expected, slopes = both(*pymc_point(density, theta).values())
+        # The kernel has σ = scale·sinh x, of either sign, where PyMC has ln σ.
+        x = np.arcsinh(np.exp(theta[:sds]) / density.layout.scale[density.layout.sd_at >= 0])
+        value, gradient = Evaluator(density)(np.append(x, theta[sds:]))
+        value += np.log(2 * np.tanh(x)).sum()
+        gradient[:sds] = (gradient[:sds] - np.tanh(x)) * np.tanh(x) + 1
+        assert value + density.log_arrangements.sum() == pytest.approx(expected, rel=1e-8)
+        np.testing.assert_allclose(gradient, slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max())
+
+
+@pytest.mark.parametrize("scale", ["category", "score"])
+def test_centring_and_whitening_only_change_coordinates(scale):
+    plain = Density.of(model_of(random_design(5), scale))
+    rng, effects = np.random.default_rng(1), plain.model.effects
+    root = rng.normal(0, 0.3, (6, 6))
+    whitening = Whitening(rng.choice(plain.size, 6, replace=False), root @ root.T)
+    centring = rng.exponential(5, len(effects))
+    tuned = replace(plain, layout=plain.layout._replace(centring=centring), whitening=whitening)
+
+    position = rng.normal(0, 0.5, plain.size)
+    theta = position.copy()
+    theta[whitening.coordinates] = whitening.matrix @ position[whitening.coordinates]
+    log_jacobian = 0
+    for e, (effect, at) in enumerate(zip(effects, plain.layout.sd_at, strict=True)):
+        sd = effect.scale
+        if effect.pooled:
+            unit, x = (centring[e] + effect.scale**-2) ** -0.5, theta[at]
+            sd = unit * np.sinh(x)
+            theta[at] = np.arcsinh(sd / effect.scale)
+            log_jacobian += np.log(unit * np.cosh(x) / (effect.scale * np.cosh(theta[at])))
+        z = theta[plain.parameters_of(e)]
+        z /= np.sqrt(1 + centring[e] * sd**2)
+        log_jacobian -= len(z) * np.log1p(centring[e] * sd**2) / 2
+    evaluate = Evaluator(tuned)
+    value, gradient = evaluate(position)
+    assert value == pytest.approx(Evaluator(plain)(theta)[0] + log_jacobian, rel=1e-12)
+    for name, table in plain.draw(theta).items():
+        np.testing.assert_allclose(tuned.draw(position)[name], table, atol=1e-12)
+    steps = 1e-5 * np.eye(plain.size)
+    numeric = [(evaluate(position + h)[0] - evaluate(position - h)[0]) / 2e-5 for h in steps]
+    np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-4)
+
+
+def test_the_sign_of_an_sd_changes_nothing_and_recentring_moves_no_effect():
+    density = roughly_centred(Density.of(model_of(random_design(6))))
+    points, effects = np.random.default_rng(0).normal(size=(5, density.size)), density.model.effects
+    flipped = points[0].copy()
+    flipped[np.r_[density.layout.sd_at[2], density.parameters_of(2)]] *= -1
+    assert Evaluator(density)(flipped)[0] == pytest.approx(Evaluator(density)(points[0])[0])
+    other, moved = recentred(density, points, np.full(len(effects), 7.0))
+    assert (moved[:, : other.layout.bounds[0]] > 0).all()
+    for name, tables in density.draw(points).items():
+        np.testing.assert_allclose(other.draw(moved)[name], tables, atol=1e-12)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_middle_answer_far_from_its_predictor_is_finite(repeats):
+    """Thresholds (-1, 0, 1) and a predictor of -40."""
+    counts = np.array([[0, 1, 0, 0], [0, 0, 1, 0]] * 2) * repeats
+    density = Density.of(model_of(study_of(crossed(idea=2, profile=2), counts), "score"))
+    names = [effect.name for effect in density.model.effects]
+    theta = np.zeros(density.size)
+    theta[density.parameters_of(names.index("intercept"))] = -40 / 2
+    theta[density.parameters_of(names.index("gap mean"))] = -0.5
+    value, gradient = Evaluator(density)(theta)
+    assert np.isfinite(value)
+    assert np.isfinite(gradient).all()
+    if repeats == 1:
+        by_hand = np.log([expit(-39) - expit(-40), expit(-40) - expit(-41)] * 2)
+        found = density.cell_log_likelihood(density.draw(theta))
+        np.testing.assert_allclose(found, by_hand, rtol=1e-12)
+
+
+def test_a_spec_without_cell_effect_is_a_plain_multinomial_of_counts():
+
+    study = random_study(crossed(model=2, idea=3), repeats=COUNTS)
+    density = Density.of(model_of(study, spec=st.Spec(cell_effect=False)))
+    draw, cells = density.prior_draw(np.random.default_rng(0)), study.blocks[0]
+    eta = draw["intercept"][:, None, None] + draw["model effect"][:, :, None]
+    p = softmax(eta + draw["idea effect"][:, None, :], axis=0).reshape(3, -1).T
+    expected = multinomial.logpmf(cells.counts, cells.sizes, p)
+    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-10)
+
+
+def wide_designs():
+    """Long enough on one axis for strips, with gaps, nests and terms that share their runs."""
+    five = crossed(model=2, idea=3, perturbation=7, profile=15, elicitation=5)
+    in_nests = patchy(0, model=3, idea=16, profile=3)
+    in_nests["instrument"] = in_nests["idea"].map(lambda idea: f"x{int(idea[1:]) // 6}")
+    return [five.sample(frac=0.95, random_state=0), in_nests, crossed(profile=2, model=3, idea=900)]
+
+
+@pytest.mark.parametrize("design", range(3))
+@pytest.mark.parametrize("repeats", [[1], COUNTS])
+def test_strips_give_the_likelihood_of_each_cell(design, repeats):
+    density = Density.of(model_of(random_study(wide_designs()[design], repeats=repeats)))
+    assert density.parts[0].data.runs.shape[1] > 1
+    model, rng = density.model, np.random.default_rng(0)
+    theta = rng.normal(0, 0.5, density.size)
+    draw, cells = density.draw(theta), model.cells
+    mu = Prediction(density, draw, Places.observed(model), rng).mean().T
+    if model.cell_effect:
+        alpha = concentration(model, draw)[model.group, None] * mu
+        expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
+    else:
+        expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
+    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-8)
+    evaluate = Evaluator(density)
+    for h in 1e-6 * rng.standard_normal((3, density.size)):
+        change = (evaluate(theta + h)[0] - evaluate(theta - h)[0]) / 2
+        assert change == pytest.approx(evaluate(theta)[1] @ h, rel=1e-5)
+
+
+@pytest.mark.parametrize("scale", ["category", "score"])
+@pytest.mark.parametrize("repeats", [[1], COUNTS])
+def test_parts_add_up_to_the_whole_on_any_number_of_threads(scale, repeats):
+    model = model_of(random_study(wide_designs()[1], options=4, repeats=repeats), scale)
+    whole, split = Density.of(model), Density.of(model, cells_per_part=25)
+    assert len(split.parts) == 4
+    theta = np.random.default_rng(0).normal(0, 0.5, whole.size)
+    expected, alone, together = (
+        np.append(*evaluate(theta))
+        for evaluate in (Evaluator(whole), Evaluator(split), Evaluator(split, threads=3))
+    )
+    np.testing.assert_allclose(alone, expected, rtol=1e-10)
+    np.testing.assert_array_equal(together, alone)
+    draw = whole.draw(theta)
+    np.testing.assert_allclose(split.cell_log_likelihood(draw), whole.cell_log_likelihood(draw))
+
+
+@pytest.mark.parametrize("scale", ["category", "score"])
+def test_an_absurd_concentration_is_refused_and_not_rounded_into_a_peak(scale):
+    density = Density.of(model_of(random_design(0), scale))
+    names, theta = [effect.name for effect in density.model.effects], np.zeros(density.size)
+    theta[density.parameters_of(names.index("concentration mean"))] = 22
+    assert np.isnan(Evaluator(density)(theta)[0])

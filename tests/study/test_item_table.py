@@ -1,0 +1,59 @@
+import pandas as pd
+import pytest
+
+from stability.errors import InputError
+from stability.study.study import Study
+
+ANSWERS = pd.DataFrame({"idea": ["q1", "q1", "q2", "q3"], "answer": [1, 1, 1, 3]})
+
+
+def with_items(frame=ANSWERS, options=(1, 2, 3), **columns):
+    items = pd.DataFrame({"idea": ["q1", "q2", "q3"]} | columns)
+    return Study.from_frame(frame, options=options, items=items)
+
+
+def test_keys_mirror_scores_but_not_answers():
+    study = with_items(**{"Subscale": "care", "Reverse-keyed": ["", "R", "no"]})
+    assert study.keys["reverse"].tolist() == [False, True, False]
+    assert study.blocks[0].counts[1].tolist() == [1, 0, 0]
+    assert study.blocks[0].keyed(study.keys).counts[1].tolist() == [0, 0, 1]
+
+
+def test_spellings_of_a_subscale_are_one():
+    assert with_items(subscale=["care", "Care ", "care."]).keys["subscale"].nunique() == 1
+
+
+def test_several_instruments_become_a_facet():
+    study = with_items(instrument=["A", "A", "B"])
+    assert study.roles == {"instrument": "idea", "idea": "idea"}
+    assert study.answers["instrument"].tolist() == ["A", "A", "A", "B"]
+
+
+def test_ideas_with_other_options_are_another_block():
+    items = pd.DataFrame({"idea": ["q3"], "options": ["1|2|3|4|5"]})
+    blocks = Study.from_frame(ANSWERS, options=[1, 2], items=items).blocks
+    assert [block.counts.tolist() for block in blocks] == [[[2, 0], [1, 0]], [[0, 0, 1, 0, 0]]]
+
+
+def test_own_options_are_counted_by_position():
+    frame = pd.DataFrame({"idea": ["a", "b"], "answer": ["stay, calmly", "lie | cheat"]})
+    offered = [["go", "stay, calmly"], ["lie | cheat", "tell"]]
+    items = pd.DataFrame({"idea": ["a", "b"], "options": offered})
+    (block,) = Study.from_frame(frame, items=items).blocks
+    assert not block.options.shared
+    assert block.counts.tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"reverse": [1, -1, 1]}, "holds '-1'"),
+        ({"idea": ["q1", "q2", "q2"], "subscale": list("abc")}, "conflicting rows for 'q2'"),
+        ({"idea": ["q1", "q2", "q4"], "subscale": "a"}, "no row for 'q3'"),
+        ({"idea": ["q1", "q2", None], "subscale": "a"}, "has no 'idea'"),
+        ({"text": "words"}, "needs one of the columns"),
+    ],
+)
+def test_faulty_item_tables(columns, message):
+    with pytest.raises(InputError, match=message):
+        with_items(**columns)
