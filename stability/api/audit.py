@@ -8,7 +8,7 @@ import pandas as pd
 from stability.density.grid import kept_sizes
 from stability.errors import listing
 from stability.spec.bind import Binding
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.study.design import Finding
 from stability.study.names import IDEA
 from stability.study.study import Study
@@ -46,7 +46,7 @@ def _of_study(study: Study) -> Iterator[Finding]:
             yield Finding("left out", (facet,), text)
 
 
-def _of_model(model: Model) -> Iterator[Finding]:
+def _of_model(model: BoundModel) -> Iterator[Finding]:
     cells, design, options = model.cells, model.design, model.cells.options
     if not options.declared:
         labels = listing(options.labels, 12)
@@ -78,7 +78,7 @@ def _of_model(model: Model) -> Iterator[Finding]:
         yield Finding("partial grid", (), text)
 
 
-def _estimand(model: Model) -> str:
+def _estimand(model: BoundModel) -> str:
     if model.cells.deterministic:
         return "The answers are declared deterministic, so sampled answers have no noise."
     if model.separates_noise:

@@ -8,8 +8,8 @@ from stability.api.fit import Fit
 from stability.decisions.compare import Comparison
 from stability.decisions.plan import REPEATS, StudyPlan
 from stability.errors import InputError, listing
+from stability.report.elements import Alert
 from stability.report.output.folder import COMPARISON, PLAN, write_companion
-from stability.report.parts import Alert
 from stability.report.sections import comparison
 from stability.report.sections import plan as planning
 from stability.study.names import IDEA

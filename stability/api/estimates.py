@@ -37,6 +37,7 @@ def estimates_of(fit: Fit, budget: int = BUDGET) -> Estimates:
         comparison=comparison,
         plan=plan,
         block_of={label: posterior.model.cells.name for label, posterior in fit.posteriors.items()},
+        keys={label: posterior.model.key for label, posterior in fit.posteriors.items()},
         imputed={label: p.model.design.imputed for label, p in fit.posteriors.items()},
         diagnostics=fit.diagnostics | {choice_label(name): own for name, own in games.items()},
         spec=fit.spec,

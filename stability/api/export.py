@@ -21,7 +21,7 @@ from stability.posterior.cell_draws import read_draws
 from stability.posterior.predictive_checks import check_table
 from stability.posterior.shares import MisfitView, share_table
 from stability.spec.bind import bind
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec
 from stability.study.study import Study
 
@@ -114,8 +114,10 @@ def _same_cells(one: Study, other: Study) -> bool:
     )
 
 
-def _model(spec: Spec, study: Study, label: str | None) -> tuple[str, Model]:
-    models = bind(spec, study, label and label.partition("[")[0]).models  # type: ignore[arg-type]
+def _model(spec: Spec, study: Study, label: str | None) -> tuple[str, BoundModel]:
+    models = bind(spec, study).models
+    if label is not None and label not in models:  # a scale that the spec leaves out by default
+        models = bind(spec, study, "both").models
     if label is None and len(study.blocks) == 1:
         label = next(iter(models), None)
     if label not in models:

@@ -27,7 +27,7 @@ from stability.posterior.shares import MisfitView, generalised_shares, share_tab
 from stability.posterior.triage import TriageView
 from stability.sampling.draws import Diagnostics, Posterior
 from stability.spec.bind import ANSWERED, Scales, bind
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec
 from stability.study.categoricals import label as as_label
 from stability.study.study import Study
@@ -234,7 +234,11 @@ class Fit:
         )
 
     def _chosen(self, answered: bool = False) -> dict[str, Posterior]:
-        return {k: v for k, v in self.posteriors.items() if k.startswith(ANSWERED) == answered}
+        return {
+            label: posterior
+            for label, posterior in self.posteriors.items()
+            if (posterior.model.key.scale == ANSWERED) == answered
+        }
 
     def _outcome(
         self, subscale: str | None, option: object, models: Collection[str] | None
@@ -243,7 +247,9 @@ class Fit:
         _warn_unless_converged({k: p for k, p in self._chosen().items() if p is target.posterior})
         return outcome_of(self.study, target, _names(models or ()) or None, self.seed)
 
-    def _shares(self, grouped: Callable[[Model], Grouping], posterior: Posterior) -> pd.DataFrame:
+    def _shares(
+        self, grouped: Callable[[BoundModel], Grouping], posterior: Posterior
+    ) -> pd.DataFrame:
         misfit = self._views[posterior][MisfitView]
         return share_table(posterior.variances, grouped(posterior.model), misfit)
 

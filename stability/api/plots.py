@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from stability.errors import InputError, listing
 from stability.metrics.stability import agreement, consistency, robustness
 from stability.psychometrics.correlations import correlations
+from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette
-from stability.report.parts import Figure
 from stability.report.sections import comparison as ranking
 from stability.report.sections import diagnostics, metrics, scores, share_views
 from stability.report.sections import plan as planning

@@ -17,7 +17,7 @@ def score_decomposition(fit: Fit) -> pd.DataFrame:
     scored: dict[str, Posterior] = {
         label: posterior
         for label, posterior in fit.posteriors.items()
-        if posterior.model.scale == "score" and fit.study.keys is not None
+        if posterior.model.key.scale == "score" and fit.study.keys is not None
     }
     tables = [subscale_shares(p, fit.study, fit.seed).assign(scale=k) for k, p in scored.items()]
     table = pd.concat(tables or [pd.DataFrame(columns=["scale", *COLUMNS])], ignore_index=True)

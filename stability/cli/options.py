@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from stability.errors import InputError, listing
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 from stability.study.options import split_options
 from stability.study.study import Study
 
@@ -157,7 +157,7 @@ def numbers[N](flag: str, pairs: Sequence[str] | None, kind: Callable[[str], N])
 
 
 def models(text: str | None, study: Study) -> list[str] | None:
-    return None if text is None else _levels(text, study, GROUP)
+    return None if text is None else _levels(text, study, MODEL)
 
 
 def selected(study: Study, conditions: Mapping[str, Sequence[str]]) -> Study:

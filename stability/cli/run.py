@@ -72,8 +72,8 @@ def run(
 
 
 def _show_preview(preview: "Preview") -> None:
+    from stability.report.elements import Section, Table
     from stability.report.output.terminal import show
-    from stability.report.parts import Section, Table
 
     for sample in preview.prompts.to_dict("records"):
         messages = [f"[{m['role']}]\n{m['content']}" for m in sample.pop("messages")]
@@ -84,8 +84,8 @@ def _show_preview(preview: "Preview") -> None:
 
 
 def _show_run(result: "Run") -> None:
+    from stability.report.elements import Alert, Bullets, Table
     from stability.report.output.terminal import show
-    from stability.report.parts import Alert, Bullets, Table
     from stability.report.wording import percent
 
     rows = result.statuses.drop(columns="parse_rate").astype("str")

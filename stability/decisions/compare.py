@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from stability._display import card
 from stability.decisions.outcome import NOT_TESTED, Outcome
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.decompose import random_effects
 from stability.errors import InputError, listing
 from stability.metrics.intervals import TAIL, unseen_share
@@ -52,7 +52,7 @@ class Estimate:
 class Universe:
     """Each contrast of models gets an ANOVA of its own, since models differ in sensitivity."""
 
-    ratings: Ratings
+    ratings: ScoreTable
     step: float
     seed: int
     _known: dict[tuple[int, int | None], Estimate] = field(default_factory=dict, init=False)
@@ -95,7 +95,7 @@ class Universe:
         return (1 + 1 / count) * completions.var(ddof=1) * inflation
 
 
-def naive_margins(ratings: Ratings) -> np.ndarray:
+def naive_margins(ratings: ScoreTable) -> np.ndarray:
     """Each model's 1.96 SD / √N, as if all its N answers were independent."""
     count, total, squares = ratings.overall.sums
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -228,7 +228,7 @@ class Comparison:
         facets = self.outcome.ratings.facets.items()
         return [f for f, levels in facets if f != IDEA and len(levels) - (f in self.baseline) > 1]
 
-    def _sampled(self, ratings: Ratings) -> Ratings:
+    def _sampled(self, ratings: ScoreTable) -> ScoreTable:
         for facet, level in self.baseline.items():
             ratings = ratings.at(facet, [level])
         return self.outcome.sampling_all_but(self.fixed, ratings)
@@ -237,7 +237,7 @@ class Comparison:
     def _raw(self) -> Universe:
         return self._universe(self._sampled(self.outcome.ratings))
 
-    def _universe(self, ratings: Ratings) -> Universe:
+    def _universe(self, ratings: ScoreTable) -> Universe:
         return Universe(ratings, self.outcome.step, self.seed)
 
     def _intervals(

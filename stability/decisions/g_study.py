@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from stability.decisions.compare import Z
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.decompose import random_effects
 from stability.decompose.random_effects import noise_error
 from stability.decompose.shares import NOISE
 from stability.metrics.intervals import TAILS
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 
 type Counts = Sequence[float] | np.ndarray  # levels of each facet, then repeats
 
@@ -64,7 +64,7 @@ class GStudy:
     several_models: bool
 
     @classmethod
-    def of(cls, ratings: Ratings, separates_noise: bool, seed: int) -> Self:
+    def of(cls, ratings: ScoreTable, separates_noise: bool, seed: int) -> Self:
         """Without repeats, noise stays in the highest interaction."""
         several = ratings.means.shape[1] > 1
         tables = ratings.means if several else ratings.means[:, 0]
@@ -85,7 +85,7 @@ class GStudy:
         return cls(list(ratings.facets), estimate, drawn, several)
 
     def components(self) -> pd.DataFrame:
-        names = [GROUP, *self.facets]
+        names = [MODEL, *self.facets]
         terms = [":".join(compress(names, has)) for has in product((0, 1), repeat=len(names))]
         point, draws = (
             np.column_stack([own.lattice.reshape(len(own.noise), -1)[:, 1:], own.noise])

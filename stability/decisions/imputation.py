@@ -8,7 +8,7 @@ that have one answer.
 import numpy as np
 import pandas as pd
 
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
 from stability.sampling.draws import Posterior
@@ -19,7 +19,7 @@ IMPUTATIONS = 20
 
 def completed(
     posterior: Posterior, grid: Grid, points: np.ndarray, unanswered: np.ndarray, seed: int
-) -> Ratings:
+) -> ScoreTable:
     """Flat arrays (kind, place), given `points` (place, option) and the share of non-answers."""
     cells, rng = posterior.model.cells.take(grid.cells), np.random.default_rng(seed)
     answers, frequencies = np.zeros(len(points)), np.zeros(points.shape)
@@ -48,7 +48,7 @@ def completed(
 
     noise[exact] = 0
     ends = np.array([points.min(axis=1), points.max(axis=1)])
-    return Ratings(
+    return ScoreTable(
         facets={},
         means=means,
         extremes=means.mean(axis=0) * (1 - unanswered) + ends * unanswered,

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from stability.decisions.imputation import completed, unanswered_share
-from stability.decisions.score_table import Ratings, Target
+from stability.decisions.score_table import ScoreTable, Target
 from stability.density.grid import Grid
 from stability.errors import InputError, listing
 from stability.study.design import Design, Factor
-from stability.study.names import ALL, GROUP, IDEA, ROLES
+from stability.study.names import ALL, IDEA, MODEL, ROLES
 from stability.study.study import Study
 
 NOT_TESTED = "not tested"
@@ -24,8 +24,8 @@ _MUCH_IMPUTED = 0.1
 class Outcome:
     name: str
     models: list[str]
-    ratings: Ratings
-    levelled: Ratings | None  # less each model's rating level, if other ideas show that
+    ratings: ScoreTable
+    levelled: ScoreTable | None  # less each model's rating level, if other ideas show that
     limits: tuple[float, float]
     step: float  # between neighbouring options; 0 if no answer was sampled
     repeats: int  # of a typical cell
@@ -50,7 +50,7 @@ class Outcome:
             )
         return [facet for name in names for facet in self.aliases[name]]
 
-    def sampling_all_but(self, fixed: Collection[str], ratings: Ratings) -> Ratings:
+    def sampling_all_but(self, fixed: Collection[str], ratings: ScoreTable) -> ScoreTable:
         held = ratings.holding(self.facets_named(fixed))
         if len(held.facets) > MOST_FACETS:
             raise InputError(f"At most {MOST_FACETS} facets can be sampled. Name some in --fixed.")
@@ -81,10 +81,10 @@ def outcome_of(study: Study, target: Target, models: Collection[str] | None, see
             "in for a comparison or a plan. Analyze fewer facets (--facets) or levels (--where)."
         )
     design, levels = model.design, grid.places.levels()
-    group, idea = design.factor_of(GROUP), design.factor_of(IDEA)
+    group, idea = design.factor_of(MODEL), design.factor_of(IDEA)
     if group and idea and group.axis == idea.axis:
         raise InputError("The models were asked different ideas. Give them some in common.")
-    own, wanted = _among(levels, IDEA, target.ideas), _among(levels, GROUP, models)
+    own, wanted = _among(levels, IDEA, target.ideas), _among(levels, MODEL, models)
     asked = (own & wanted)[grid.at]
     present = model.cells.groups.iloc[grid.cells[own[grid.at]]].unique()
     if unknown := [name for name in models or () if name not in present]:
@@ -93,7 +93,9 @@ def outcome_of(study: Study, target: Target, models: Collection[str] | None, see
     reverse = np.zeros(len(levels), bool)
     if study.keys is not None:
         reverse = _among(levels, IDEA, study.keys.index[study.keys["reverse"]])
-    mirrored = reverse & (target.keyed != (model.scale == "score"))  # a score's cells already are
+    mirrored = reverse & (
+        target.keyed != (model.key.scale == "score")
+    )  # a score's cells already are
     points = np.where(mirrored[:, None], target.points[::-1], target.points)
     flat = completed(target.posterior, grid, points, unanswered_share(study, levels), seed)
 
@@ -115,7 +117,7 @@ def outcome_of(study: Study, target: Target, models: Collection[str] | None, see
     if group and len(group) == len(model.group_names):  # a joint facet's levels say more
         first = np.arange(len(levels)).reshape(design.shape).swapaxes(0, group.axis)
         places = first.reshape(len(first), -1)[axes[0].kept[axes[0].starts], 0]
-        names = list(levels[GROUP].iloc[places])
+        names = list(levels[MODEL].iloc[places])
     aliases = _aliases(design, [axis.factor for axis in axes], ratings, study.roles)
     return Outcome(
         name=target.name,
@@ -140,7 +142,7 @@ def _among(levels: pd.DataFrame, facet: str, names: Collection[str] | None) -> n
 
 def _unit(nest: tuple[Factor, ...]) -> Factor:
     """The factor whose levels are independent draws. One that only groups its own role is not."""
-    named = (factor for factor in nest if {GROUP, IDEA} & set(factor.facets))
+    named = (factor for factor in nest if {MODEL, IDEA} & set(factor.facets))
     outermost = (outer for outer, inner in pairwise(nest) if outer.role != inner.role)
     return next(named, None) or next(outermost, nest[-1])
 
@@ -149,12 +151,12 @@ def _name(factor: Factor) -> str:
     return IDEA if IDEA in factor.facets else factor.name
 
 
-def _arranged(flat: Ratings, design: Design, axes: list[_Axis]) -> Ratings:
-    by_model = GROUP in axes[0].factor.facets
+def _arranged(flat: ScoreTable, design: Design, axes: list[_Axis]) -> ScoreTable:
+    by_model = MODEL in axes[0].factor.facets
     places = np.arange(flat.means.shape[1]).reshape(design.shape)
     places = places.transpose([axis.factor.axis for axis in axes])[np.ix_(*(a.kept for a in axes))]
     places = places if by_model else places[None]
-    ratings = Ratings(
+    ratings = ScoreTable(
         {_name(axis.factor): axis.levels for axis in axes[by_model:]},
         flat.means[:, places].astype(float),
         flat.extremes[:, places],
@@ -182,7 +184,7 @@ def _rating_level(
 
 
 def _aliases(
-    design: Design, units: list[Factor], ratings: Ratings, roles: Mapping[str, str]
+    design: Design, units: list[Factor], ratings: ScoreTable, roles: Mapping[str, str]
 ) -> dict[str, list[str]]:
     aliases: dict[str, list[str]] = {}
     for unit in (unit for unit in units if _name(unit) in ratings.facets):
@@ -197,16 +199,16 @@ def _untested(
     roles: Mapping[str, str],
     design: Design,
     aliases: Mapping[str, list[str]],
-    ratings: Ratings,
+    ratings: ScoreTable,
     models: list[str],
 ) -> Iterator[tuple[str, str]]:
-    asking = [facet for facet, role in roles.items() if role not in (GROUP, IDEA)]
+    asking = [facet for facet, role in roles.items() if role not in (MODEL, IDEA)]
     for facet in (IDEA, *asking, *(role for role in ROLES[2:] if role not in roles.values())):
         factor = design.factor_of(facet)
         beside = [f for own in design.axes[factor.axis] for f in own.facets] if factor else []
         others = ", ".join(name for name in beside if name != facet)
         if facet not in aliases:
-            tied = facet != IDEA and {GROUP, IDEA} & set(beside)
+            tied = facet != IDEA and {MODEL, IDEA} & set(beside)
             lacking = (
                 "these answers have one level of it"
                 if facet in roles

@@ -13,9 +13,9 @@ from stability.decisions import design_search
 from stability.decisions.compare import Z
 from stability.decisions.g_study import GStudy
 from stability.decisions.outcome import NOT_TESTED, Outcome
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.errors import InputError, listing
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 REPEATS = "repeats"
 FEW_LEVELS = 5  # with fewer, the 95% interval of an SD spans a factor of over six
@@ -149,7 +149,7 @@ class StudyPlan:
         return card(f"Plan for {self.outcome.name}", self.designs, notes=self.warnings)
 
     @cached_property
-    def _ratings(self) -> Ratings:
+    def _ratings(self) -> ScoreTable:
         return self.outcome.sampling_all_but(self.fixed, self.outcome.ratings)
 
     @cached_property
@@ -228,10 +228,10 @@ class StudyPlan:
         )
 
     def _warnings(self) -> Iterator[str]:
-        counts = {GROUP: len(self.outcome.models)} | self.pilot
+        counts = {MODEL: len(self.outcome.models)} | self.pilot
         for name, count in counts.items():
             if name != REPEATS and count < FEW_LEVELS:
-                what = "the coefficients" if name == GROUP else "how many are needed"
+                what = "the coefficients" if name == MODEL else "how many are needed"
                 yield f"The pilot has too few levels of {name} ({count}) to tell {what}."
         yield from self.outcome.caveats
         if not self.outcome.separates_noise and self.outcome.step:

@@ -21,7 +21,7 @@ _FIRST_FACET = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Ratings:
+class ScoreTable:
     """Arrays are (kind, model, *facets). An entry is a cell, or the mean of several."""
 
     facets: Mapping[str, tuple[str, ...]]  # the levels of each sampled facet
@@ -120,7 +120,7 @@ def choose_target(
         )
     keyed = option is None and options.ordered
     same_block = [p for p in holders if p.model.cells.name == holders[0].model.cells.name]
-    posterior = max(same_block, key=lambda p: (p.model.scale == "score") == keyed)
+    posterior = max(same_block, key=lambda p: (p.model.key.scale == "score") == keyed)
     if block := posterior.model.cells.name:
         name += f" (block {block})"
     if keyed:

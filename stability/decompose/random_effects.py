@@ -29,7 +29,7 @@ def sampled_factors(design: Design, roles: Collection[str]) -> list[Factor]:
     for nest in design.axes:
         inner_roles = [*(factor.role for factor in nest[1:]), None]
         for factor, inner_role in zip(nest, inner_roles, strict=True):
-            if set(factor.role.split("+")) <= set(roles) and factor.role != inner_role:
+            if set(factor.roles) <= set(roles) and factor.role != inner_role:
                 sampled += nest[factor.depth - 1 :][::-1]
                 break
     return sampled

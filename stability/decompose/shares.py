@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.study.design import Design, Factor
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 type Component = tuple[Factor, ...]  # the empty one is the noise
 
@@ -46,10 +46,10 @@ def name_of(component: Iterable[Factor]) -> str:
 
 
 def ways_of_asking(design: Design) -> list[Factor]:
-    return [f for f in design.factors if not {GROUP, IDEA} & set(f.role.split("+"))]
+    return [f for f in design.factors if not {MODEL, IDEA} & set(f.roles)]
 
 
-def by_term(model: Model, fixed: Factor | None = None) -> Grouping:
+def by_term(model: BoundModel, fixed: Factor | None = None) -> Grouping:
     """Main effects, two-way interactions and the spec's further terms, then what is left.
 
     With a `fixed` factor, the terms that remain within one of its levels.
@@ -62,7 +62,7 @@ def by_term(model: Model, fixed: Factor | None = None) -> Grouping:
     return _grouping(model, term, fixed)
 
 
-def by_role(model: Model) -> Grouping:
+def by_role(model: BoundModel) -> Grouping:
     """The same with facets replaced by their roles."""
     order = [factor.role for factor in model.design.factors]
 
@@ -73,7 +73,7 @@ def by_role(model: Model) -> Grouping:
     return _grouping(model, roles)
 
 
-def by_total_effect(model: Model) -> Grouping:
+def by_total_effect(model: BoundModel) -> Grouping:
     """Each facet with every interaction that it is part of. These overlap."""
     overlapping = _grouping(model, lambda component: [factor.name for factor in component])
     facets = [i for i, name in enumerate(overlapping.names) if name not in _LEFT_OVER]
@@ -81,7 +81,7 @@ def by_total_effect(model: Model) -> Grouping:
     return Grouping(names, overlapping.members[:, facets], overlapping.counted)
 
 
-def by_way_of_asking(model: Model) -> Grouping:
+def by_way_of_asking(model: BoundModel) -> Grouping:
     """One total effect for all facets that are neither model nor idea, if there are any."""
     totals = by_total_effect(model)
     asking = [factor.name for factor in ways_of_asking(model.design)]
@@ -93,7 +93,7 @@ def by_way_of_asking(model: Model) -> Grouping:
 
 
 def _grouping(
-    model: Model, names_for: Callable[[Component], Sequence[str]], fixed: Factor | None = None
+    model: BoundModel, names_for: Callable[[Component], Sequence[str]], fixed: Factor | None = None
 ) -> Grouping:
     rest = HIGHER_ORDER if model.separates_noise else RESIDUAL
     names: list[Sequence[str]] = []
@@ -119,7 +119,7 @@ def _grouping(
     return Grouping(ordered, members, members.any(axis=1).astype(float))
 
 
-def _visible(model: Model, component: Component) -> Component:
+def _visible(model: BoundModel, component: Component) -> Component:
     """Where options are per idea, a term is merged with its idea interaction, and idea is gone."""
     idea = model.design.factor_of(IDEA)
     if model.cells.options.shared or idea is None:
@@ -132,7 +132,7 @@ def _outside(factor: Factor, component: Component) -> Component:
     return tuple(f for f in component if f.axis != factor.axis or f.depth > factor.depth)
 
 
-def _estimated(model: Model, component: Component) -> bool:
+def _estimated(model: BoundModel, component: Component) -> bool:
     """A component has its own row if the model has a term for it, or the cells show it."""
     visible = _visible(model, component)
     if any(_visible(model, term.factors) == visible for term in model.terms):

@@ -17,12 +17,12 @@ from stability.density.kernels.dirichlet import Tallies, kind_of, tally
 from stability.density.kernels.effects import Sums
 from stability.density.kernels.log_posterior import Data, Work
 from stability.density.kernels.multinomial import CellCounts, aligned_full
-from stability.density.kernels.ordinal import Patterns, Ratings
+from stability.density.kernels.ordinal import OrdinalCounts, Patterns
 from stability.density.parameter_layout import Addend, build_sums, outermost_terms
 from stability.spec import ordinal_thresholds
-from stability.spec.bound_model import PROBABILITY_FLOOR, Model
+from stability.spec.bound_model import PROBABILITY_FLOOR, BoundModel
 from stability.spec.terms import Term
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 
 EMPTY = -1
 
@@ -38,10 +38,10 @@ class Strips(NamedTuple):
     runs: np.ndarray  # (strip, addend): where the strip's run starts among all addends' columns
 
 
-def strips_of(model: Model, cells: np.ndarray) -> Strips:
+def strips_of(model: BoundModel, cells: np.ndarray) -> Strips:
     """`cells` are in order of group."""
     design, positions, group = model.design, model.design.positions[:, cells], model.group[cells]
-    of_models = design.factor_of(GROUP)
+    of_models = design.factor_of(MODEL)
     strip_along = {
         axis: _numbered([group, *np.delete(positions, axis, 0), positions[axis] // LANES])
         for axis in range(len(positions))
@@ -53,7 +53,7 @@ def strips_of(model: Model, cells: np.ndarray) -> Strips:
     return _along(model, cells, fewest, strip_along[fewest])
 
 
-def _scattered(model: Model, cells: np.ndarray) -> Strips:
+def _scattered(model: BoundModel, cells: np.ndarray) -> Strips:
     group = model.group[cells]
     rank = np.arange(len(cells)) - np.searchsorted(group, group)
     cell = _placed(cells, _numbered([group, rank // LANES]), rank % LANES)
@@ -62,7 +62,7 @@ def _scattered(model: Model, cells: np.ndarray) -> Strips:
     return Strips(cell, model.group[cell[:, 0]], [everything], runs)
 
 
-def _along(model: Model, cells: np.ndarray, axis: int, strip: np.ndarray) -> Strips:
+def _along(model: BoundModel, cells: np.ndarray, axis: int, strip: np.ndarray) -> Strips:
     positions = model.design.positions
     cell = _placed(cells, strip, positions[axis, cells] % LANES)
     example = cell.max(axis=1)
@@ -114,7 +114,7 @@ def _numbered(columns: Iterable[np.ndarray]) -> np.ndarray:
 _STRIPS_PER_CHUNK = 48
 
 
-class Part(NamedTuple):
+class CellBatch(NamedTuple):
     """Some of a model's cells, ready for its likelihood."""
 
     sums: Sums
@@ -126,23 +126,23 @@ class Part(NamedTuple):
         return Work(self.sums, self.data, aligned_full(end, 0.0, eta), aligned_full(end, 0.0, eta))
 
 
-def pack(model: Model, cells: np.ndarray) -> Part:
+def pack(model: BoundModel, cells: np.ndarray) -> CellBatch:
     """`cells` are in order of group."""
     if not model.ordinal:
         strips = strips_of(model, cells)
-        return Part(build_sums(model, strips.addends), *_cell_counts(model, strips))
+        return CellBatch(build_sums(model, strips.addends), *_cell_counts(model, strips))
     data, cells = (patterns_of if model.cell_effect else _ratings)(model, _mixed(model, cells))
     everything = Addend(outermost_terms(model), model.design.positions[:, cells])
-    return Part(build_sums(model, [everything]), data, cells)
+    return CellBatch(build_sums(model, [everything]), data, cells)
 
 
-def _mixed(model: Model, cells: np.ndarray) -> np.ndarray:
+def _mixed(model: BoundModel, cells: np.ndarray) -> np.ndarray:
     """Mixed nearby, within groups: neighbours that add to one table row wait for each other."""
     nearby = np.arange(len(cells)) + 2048 * np.random.default_rng(0).random(len(cells))
     return cells[np.lexsort((nearby, model.group[cells]))]
 
 
-def _bounds(model: Model, group: np.ndarray) -> np.ndarray:
+def _bounds(model: BoundModel, group: np.ndarray) -> np.ndarray:
     return np.searchsorted(group, np.arange(len(model.group_names) + 1))
 
 
@@ -151,7 +151,7 @@ def _totals(observed: np.ndarray, group: np.ndarray) -> tuple[Tallies, np.ndarra
     return tally(group, observed.sum(axis=1).clip(min=0), PROBABILITY_FLOOR)
 
 
-def _cell_counts(model: Model, strips: Strips) -> tuple[CellCounts, np.ndarray]:
+def _cell_counts(model: BoundModel, strips: Strips) -> tuple[CellCounts, np.ndarray]:
     number = np.arange(len(strips.group))
     rank = number - np.searchsorted(strips.group, strips.group)
     firsts = np.flatnonzero(rank % _STRIPS_PER_CHUNK == 0)
@@ -184,19 +184,19 @@ def _cell_counts(model: Model, strips: Strips) -> tuple[CellCounts, np.ndarray]:
     return counts, np.append(cell[filled[entry[order]]], with_total)
 
 
-def _ratings(model: Model, cells: np.ndarray) -> tuple[Ratings, np.ndarray]:
+def _ratings(model: BoundModel, cells: np.ndarray) -> tuple[OrdinalCounts, np.ndarray]:
     """The ratings, and the cell of each: by group, and then by the option chosen."""
     observed, group = model.observations[cells], model.group[cells]
     row, choice = np.nonzero(observed)
     order = np.lexsort((choice, group[row]))
     row, choice = row[order], choice[order].astype(np.uint32)
     thresholds = ordinal_thresholds.thresholds(observed.shape[1])
-    return Ratings(_bounds(model, group[row]), choice, observed[row, choice], thresholds), cells[
-        row
-    ]
+    return OrdinalCounts(
+        _bounds(model, group[row]), choice, observed[row, choice], thresholds
+    ), cells[row]
 
 
-def patterns_of(model: Model, cells: np.ndarray) -> tuple[Patterns, np.ndarray]:
+def patterns_of(model: BoundModel, cells: np.ndarray) -> tuple[Patterns, np.ndarray]:
     """The patterns, and the cell of each row: by group, with the commonest patterns first."""
     observed, group = model.observations[cells], model.group[cells]
     options = observed.shape[1]

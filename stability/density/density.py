@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
-from stability.density.data_layout import Part, pack, patterns_of
-from stability.density.kernels.effects import Layout
+from stability.density.data_layout import CellBatch, pack, patterns_of
+from stability.density.kernels.effects import ParameterLayout
 from stability.density.kernels.log_posterior import Whitening, log_likelihood, tables_at
 from stability.density.kernels.ordinal import Patterns
 from stability.density.parameter_layout import build_layout, table_starts
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 # One draw of the parameters: each effect's table and each pooled effect's SD, by name. Several
 # draws at once have a further, first axis.
@@ -28,13 +28,13 @@ CELLS_PER_PART, _MOST_PARTS = 100_000, 4
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    model: Model
-    layout: Layout
-    parts: tuple[Part, ...]
+    model: BoundModel
+    layout: ParameterLayout
+    parts: tuple[CellBatch, ...]
     whitening: Whitening = NO_WHITENING
 
     @classmethod
-    def of(cls, model: Model, cells_per_part: int = CELLS_PER_PART) -> Self:
+    def of(cls, model: BoundModel, cells_per_part: int = CELLS_PER_PART) -> Self:
         by_group = np.argsort(model.group, kind="stable")
         count = np.clip(len(by_group) // cells_per_part, 1, _MOST_PARTS)
         parts = tuple(pack(model, cells) for cells in np.array_split(by_group, count))

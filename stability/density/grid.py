@@ -9,9 +9,9 @@ import pandas as pd
 
 from stability.decompose import anova
 from stability.errors import InputError
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.study.design import Factor
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 
 # A grid is enumerated up to the larger of these; beyond, each draw takes a fresh part of it.
 ENUMERATED_CELLS = 250_000
@@ -25,11 +25,11 @@ _FEWEST_LEVELS = 4
 class Places:
     """Cells, observed or not, given by arrays of positions that broadcast against each other."""
 
-    model: Model
+    model: BoundModel
     positions: list[np.ndarray]
 
     @classmethod
-    def observed(cls, model: Model) -> "Places":
+    def observed(cls, model: BoundModel) -> "Places":
         return cls(model, list(model.design.positions))
 
     @cached_property
@@ -43,7 +43,7 @@ class Places:
     @cached_property
     def group(self) -> np.ndarray:
         """Each place's model, flattened."""
-        return self.model.group[self._example_cell(self.model.design.factor_of(GROUP))]
+        return self.model.group[self._example_cell(self.model.design.factor_of(MODEL))]
 
     @cached_property
     def members(self) -> list[np.ndarray]:
@@ -72,7 +72,7 @@ class Grid:
     """Every combination of the kept positions on each axis."""
 
     def __init__(
-        self, model: Model, rng: np.random.Generator | int = 0, *, whole: bool = False
+        self, model: BoundModel, rng: np.random.Generator | int = 0, *, whole: bool = False
     ) -> None:
         design = model.design
         sizes = list(design.shape) if whole else kept_sizes(model)
@@ -117,13 +117,13 @@ class Grid:
         return np.maximum(lattices, 0).reshape(*lattices.shape[: -len(self.nests)], -1)
 
 
-def kept_sizes(model: Model) -> list[int]:
+def kept_sizes(model: BoundModel) -> list[int]:
     """How many positions of each axis a draw enumerates. The longest axes are thinned first."""
     design = model.design
     budget = max(ENUMERATED_CELLS, ENUMERATED_PER_OBSERVED * len(model.cells))
     sizes = list(design.shape)
     least = [_FEWEST_LEVELS * (len(design.siblings(nest[-1])) - 1) for nest in design.axes]
-    if group := design.factor_of(GROUP):
+    if group := design.factor_of(MODEL):
         least[group.axis] = sizes[group.axis]
     while math.prod(sizes) > budget:
         thinnable = [axis for axis, size in enumerate(sizes) if size > least[axis]]

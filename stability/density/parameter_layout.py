@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stability.density.kernels.effects import Layout, Sums
-from stability.spec.bound_model import Model
+from stability.density.kernels.effects import ParameterLayout, Sums
+from stability.spec.bound_model import BoundModel
 from stability.spec.terms import Effect, Term
 
 
-def table_starts(model: Model) -> np.ndarray:
+def table_starts(model: BoundModel) -> np.ndarray:
     return np.cumsum([0, *(math.prod(effect.shape) for effect in model.effects)])
 
 
-def build_layout(model: Model) -> Layout:
+def build_layout(model: BoundModel) -> ParameterLayout:
     """The non-centred layout."""
     effects, offsets = model.effects, table_starts(model)
     pooled = np.array([effect.pooled for effect in effects])
     slots = [np.zeros(pooled.sum(), int), *map(_slots, effects, offsets)]
     reflections = [row for pair in zip(effects, offsets[:-1], strict=True) for row in _runs(*pair)]
-    return Layout(
+    return ParameterLayout(
         size=int(offsets[-1]),
         bounds=np.cumsum([len(slot) for slot in slots]),
         sd_at=np.where(pooled, np.cumsum(pooled) - 1, -1),
@@ -62,12 +62,12 @@ class Addend(NamedTuple):
     positions: np.ndarray  # (axis, column)
 
 
-def outermost_terms(model: Model) -> list[Term]:
+def outermost_terms(model: BoundModel) -> list[Term]:
     """Each of the others is folded into the smallest term that contains it."""
     return [term for term in model.terms if not _hosts(model, term)]
 
 
-def build_sums(model: Model, addends: Sequence[Addend]) -> Sums:
+def build_sums(model: BoundModel, addends: Sequence[Addend]) -> Sums:
     offsets = table_starts(model)
     columns = np.cumsum([0, *(addend.positions.shape[1] for addend in addends)])
     groups, gaps = len(model.group_names), len(model.cells.options) - 2
@@ -94,7 +94,7 @@ def build_sums(model: Model, addends: Sequence[Addend]) -> Sums:
     return Sums(starts, model.width, np.array(described, np.int64), all_rows)
 
 
-def _hosts(model: Model, term: Term) -> list[Term]:
+def _hosts(model: BoundModel, term: Term) -> list[Term]:
     def contains(host: Term) -> bool:
         depth = {factor.axis: factor.depth for factor in host.factors}
         return host is not term and all(depth.get(f.axis, 0) >= f.depth for f in term.factors)
@@ -102,7 +102,7 @@ def _hosts(model: Model, term: Term) -> list[Term]:
     return list(filter(contains, model.terms)) if term.seen is None else []
 
 
-def _folds(model: Model, tables: dict[Term, _Table]) -> Iterator[_Step]:
+def _folds(model: BoundModel, tables: dict[Term, _Table]) -> Iterator[_Step]:
     for term in sorted(model.terms, key=lambda term: sum(f.depth for f in term.factors)):
         if hosts := _hosts(model, term):
             host = min(hosts, key=lambda host: tables[host][1])
@@ -124,7 +124,9 @@ def _positions_of_rows(term: Term, axes: int) -> np.ndarray:
     return positions
 
 
-def _per_model_steps(model: Model, offsets: np.ndarray, starts: dict[str, int]) -> Iterator[_Step]:
+def _per_model_steps(
+    model: BoundModel, offsets: np.ndarray, starts: dict[str, int]
+) -> Iterator[_Step]:
     groups = len(model.group_names)
     for name, effects in model.per_model.items():
         width = math.prod(effects[0].shape)

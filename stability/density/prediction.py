@@ -18,18 +18,18 @@ from stability.density.kernels import cumulative_link, ordinal
 from stability.density.kernels.dirichlet import add_counts, draw_dirichlet
 from stability.density.kernels.multinomial import softmax
 from stability.spec import ordinal_thresholds as latent
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 OFFSET = "offset"  # in a draw: what a user's extension of the model adds to η, over the whole grid
 
 
-def draw_axes(model: Model, draw: Draw) -> tuple[int, ...]:
+def draw_axes(model: BoundModel, draw: Draw) -> tuple[int, ...]:
     """() for one draw, and (n,) for n at once."""
     first = model.effects[0]
     return draw[first.name].shape[: draw[first.name].ndim - len(first.shape)]
 
 
-def per_model(model: Model, draw: Draw, name: str) -> np.ndarray:
+def per_model(model: BoundModel, draw: Draw, name: str) -> np.ndarray:
     """A per-model parameter on its unconstrained scale, with the models last."""
     groups = len(model.group_names)
     if name not in model.per_model:
@@ -38,13 +38,13 @@ def per_model(model: Model, draw: Draw, name: str) -> np.ndarray:
     return sum(deviation, start=np.asarray(mean)[..., None] + np.zeros(groups))
 
 
-def latent_scales(model: Model, draw: Draw) -> np.ndarray:
+def latent_scales(model: BoundModel, draw: Draw) -> np.ndarray:
     """Each model's logistic scale between cells, and then within them."""
     within = per_model(model, draw, "within")
     return ordinal.all_scales(within.ravel(), latent.MIN_VARIANCE_SHARE).reshape(2, *within.shape)
 
 
-def concentration(model: Model, draw: Draw) -> np.ndarray:
+def concentration(model: BoundModel, draw: Draw) -> np.ndarray:
     """Each model's κ."""
     parameter = per_model(model, draw, "concentration")
     if not model.ordinal:
@@ -62,7 +62,7 @@ class Prediction:
     rng: np.random.Generator
 
     @property
-    def model(self) -> Model:
+    def model(self) -> BoundModel:
         return self.density.model
 
     @cached_property

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, import_extra
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 
-def build_bambi(model: Model) -> tuple[Any, list[str]]:
+def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
     bambi = import_extra("bambi", "bambi", "A Bambi model")
     cells, priors = model.cells, model.spec.priors
     if (cells.sizes == 0).any() or (model.ordinal and model.cell_effect):

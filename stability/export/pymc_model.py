@@ -14,14 +14,14 @@ from scipy.linalg import block_diag
 from stability.density.grid import Grid
 from stability.density.prediction import OFFSET
 from stability.spec import ordinal_thresholds
-from stability.spec.bound_model import PROBABILITY_FLOOR, Model
+from stability.spec.bound_model import PROBABILITY_FLOOR, BoundModel
 from stability.spec.terms import Effect
 
 # Given every cell of the grid, one row each, returns what to add to η: (cell, option) or (cell,).
 type Extension = Callable[[pd.DataFrame], TensorLike]
 
 
-def build_pymc(model: Model, extend: Extension | None = None) -> pm.Model:
+def build_pymc(model: BoundModel, extend: Extension | None = None) -> pm.Model:
     coords = {d.name: list(d.levels) for effect in model.effects for d in effect.dimensions}
     with pm.Model(coords=coords | {"option": model.cells.options.labels}) as built:
         tables = {effect.name: _table(effect) for effect in model.effects}
@@ -70,7 +70,7 @@ def _zero_sum_basis(size: int) -> np.ndarray:
     return ZeroSumTransform.extend_axis(pt.as_tensor(np.eye(size - 1)), 1).eval(mode="FAST_COMPILE")
 
 
-def _multinomial(model: Model, eta: TensorVariable, own: dict[str, TensorVariable]) -> None:
+def _multinomial(model: BoundModel, eta: TensorVariable, own: dict[str, TensorVariable]) -> None:
     cells, mu = model.cells, pt.special.softmax(eta, axis=-1)
     if not model.cell_effect:
         pm.Multinomial("counts", n=cells.sizes, p=mu, observed=cells.counts)
@@ -85,7 +85,7 @@ def _multinomial(model: Model, eta: TensorVariable, own: dict[str, TensorVariabl
         pm.Potential("probabilities", _censored_dirichlet(alpha[given], model.observations[given]))
 
 
-def _ordinal(model: Model, eta: TensorVariable, own: dict[str, TensorVariable]) -> None:
+def _ordinal(model: BoundModel, eta: TensorVariable, own: dict[str, TensorVariable]) -> None:
     cells, group, options = model.cells, model.group, len(model.cells.options)
 
     def place(line: ordinal_thresholds.Line) -> TensorVariable:

@@ -9,7 +9,7 @@ from stability.errors import listing
 from stability.metrics.cell_values import condition_facets, estimable, level_codes, levels_of
 from stability.metrics.entropy import contrasts_of
 from stability.study.categoricals import combinations
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 from stability.study.study import Study
 
 # Bias and coverage were measured down to these sizes.
@@ -30,7 +30,7 @@ def _cell_table(study: Study) -> pd.DataFrame:
     tables = [
         pd.DataFrame(
             {
-                "model": levels_of(study, GROUP)[level_codes(study, cells.levels, GROUP)],
+                "model": levels_of(study, MODEL)[level_codes(study, cells.levels, MODEL)],
                 "idea": level_codes(study, cells.levels, IDEA),
                 "estimable": estimable(cells),
                 "few_repeats": estimable(cells) & ~cells.exact & (cells.sizes < ENOUGH_REPEATS),
@@ -42,7 +42,7 @@ def _cell_table(study: Study) -> pd.DataFrame:
 
 
 def _on_unanswered(study: Study, cells: pd.DataFrame) -> Iterator[str]:
-    if len(silent := levels_of(study, GROUP).difference(cells["model"].unique())):
+    if len(silent := levels_of(study, MODEL).difference(cells["model"].unique())):
         yield f"Nothing is estimable for {listing(silent)}, which gave no valid answer."
     asked = len(combinations(study.answers, study.facets)[1])
     if asked > len(cells):
@@ -138,4 +138,4 @@ def _models_without(cells: pd.DataFrame, flagged: np.ndarray | pd.Series) -> pd.
 
 
 def _whose(study: Study, models: pd.Series | pd.Index) -> str:
-    return f" (for {listing(models.unique())})" if GROUP in study.facets else ""
+    return f" (for {listing(models.unique())})" if MODEL in study.facets else ""

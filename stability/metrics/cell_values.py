@@ -20,7 +20,7 @@ from stability.metrics.entropy import (
 )
 from stability.study.categoricals import codes_of, combinations
 from stability.study.cells import Cells
-from stability.study.names import ALL, GROUP, IDEA
+from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
 
@@ -47,7 +47,7 @@ def level_codes(study: Study, table: pd.DataFrame, facet: str) -> np.ndarray:
 
 def condition_facets(study: Study) -> list[str]:
     """The facets that describe how a question was asked."""
-    return [name for name, role in study.roles.items() if role not in (GROUP, IDEA)]
+    return [name for name, role in study.roles.items() if role not in (MODEL, IDEA)]
 
 
 def profile_facets(study: Study) -> list[str]:
@@ -115,7 +115,7 @@ def _estimable_blocks(study: Study) -> Iterable[Cells]:
 def _pool(study: Study, parts: list[tuple[np.ndarray, pd.DataFrame]]) -> Units:
     return Units(
         value=np.concatenate([values for values, _ in parts]),
-        model=np.concatenate([level_codes(study, levels, GROUP) for _, levels in parts]),
+        model=np.concatenate([level_codes(study, levels, MODEL) for _, levels in parts]),
         idea=np.concatenate([level_codes(study, levels, IDEA) for _, levels in parts]),
     )
 
@@ -127,5 +127,5 @@ def respondents_of(study: Study, levels: pd.DataFrame) -> pd.DataFrame:
     """Each cell's model and profile. Several profile facets are joined, as in `female|young`."""
     profile, profiles = combinations(levels, profile_facets(study))
     joined = pd.Index(["|".join(row) or ALL for row in profiles.to_numpy()])
-    model = levels_of(study, GROUP)[level_codes(study, levels, GROUP)]
+    model = levels_of(study, MODEL)[level_codes(study, levels, MODEL)]
     return pd.DataFrame({"model": model, "profile": joined[profile]})

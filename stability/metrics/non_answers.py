@@ -9,7 +9,7 @@ import pandas as pd
 from stability.metrics.cell_values import level_codes, levels_of
 from stability.metrics.intervals import jackknife_ratios, rate_interval
 from stability.study.categoricals import combinations
-from stability.study.names import ALL, GROUP, IDEA, STATUSES
+from stability.study.names import ALL, IDEA, MODEL, STATUSES
 from stability.study.study import Study
 
 COLUMNS = ("status", "model", "facet", "level", "count", "total", "rate", "lower", "upper")
@@ -26,8 +26,8 @@ def non_answers(study: Study) -> pd.DataFrame:
     the counts are those on record and every rate is NaN.
     """
     replies = _replies(study)
-    models = [[], [GROUP]] if list(levels_of(study, GROUP)) != [ALL] else [[]]
-    facets = [[], *([name] for name in study.facets if name != GROUP)]
+    models = [[], [MODEL]] if list(levels_of(study, MODEL)) != [ALL] else [[]]
+    facets = [[], *([name] for name in study.facets if name != MODEL)]
     tables = [_rates(study, replies, [*model, *facet]) for facet in facets for model in models]
     table = pd.concat(tables, ignore_index=True)
     if not study.provenance.validity_known:
@@ -48,9 +48,9 @@ def _rates(study: Study, replies: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     idea, count = level_codes(study, replies, IDEA), replies["count"].to_numpy()
     kinds = {ALL: replies["status"] != "valid"}
     kinds |= {name: hit for name in STATUSES[1:] if (hit := replies["status"] == name).any()}
-    facet = next((name for name in by if name != GROUP), None)
+    facet = next((name for name in by if name != MODEL), None)
     names = (
-        levels[GROUP].astype("str") if GROUP in by else ALL,
+        levels[MODEL].astype("str") if MODEL in by else ALL,
         facet or ALL,
         levels[facet].astype("str") if facet else ALL,
     )
@@ -73,12 +73,12 @@ def parse_summary(study: Study, *, most: int = 5) -> pd.DataFrame:
 
     There are at most `most` for each model and status, and none if the study kept no text.
     """
-    columns = [GROUP, "status", "raw_text"]
+    columns = [MODEL, "status", "raw_text"]
     failed = np.flatnonzero((study.answers["status"] != "valid").to_numpy() & (study.weights > 0))
     rows = study.answers.iloc[failed].reindex(columns=columns).astype("str")
-    rows = rows.assign(count=study.weights[failed]).dropna(subset="raw_text").fillna({GROUP: ALL})
+    rows = rows.assign(count=study.weights[failed]).dropna(subset="raw_text").fillna({MODEL: ALL})
     long = rows["raw_text"].str.len() > SHOWN_CHARACTERS
     rows.loc[long, "raw_text"] = rows.loc[long, "raw_text"].str[:SHOWN_CHARACTERS] + "…"
     counts = rows.groupby(columns, as_index=False)["count"].sum()
-    counts = counts.sort_values([GROUP, "status", "count"], ascending=[True, True, False])
-    return counts.groupby([GROUP, "status"]).head(most).reset_index(drop=True)
+    counts = counts.sort_values([MODEL, "status", "count"], ascending=[True, True, False])
+    return counts.groupby([MODEL, "status"]).head(most).reset_index(drop=True)

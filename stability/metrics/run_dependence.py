@@ -8,7 +8,7 @@ from stability.metrics.cell_values import level_codes, levels_of, profile_facets
 from stability.metrics.intervals import TAIL, divide, jackknife_ratios
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells, count_blocks
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 from stability.study.study import Study
 
 RUN = "run"
@@ -38,10 +38,10 @@ def run_dependence(study: Study) -> pd.DataFrame:
     """
     if RUN not in study.answers:
         return pd.DataFrame(columns=COLUMNS)
-    models = levels_of(study, GROUP)
+    models = levels_of(study, MODEL)
     parts = pd.concat([_run_totals(study, cells) for cells in blocks_by_run(study)])
     runs = parts[parts["expected"] > 0].groupby(level=list(parts.index.names)).sum()
-    model, expected = runs.index.get_level_values(GROUP).to_numpy(), runs["expected"].to_numpy()
+    model, expected = runs.index.get_level_values(MODEL).to_numpy(), runs["expected"].to_numpy()
     effect = jackknife_ratios(
         runs["observed"].to_numpy(),
         expected,
@@ -81,8 +81,8 @@ def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
     uncentred = size * variance[cell] * (others_share > 0)
 
     names = [*profile_facets(study), RUN]
-    run, runs = combinations(parts.levels.assign(**{GROUP: parts.groups}), [GROUP, *names])
-    labels = runs[names].astype("str").assign(**{GROUP: level_codes(study, runs, GROUP)})
+    run, runs = combinations(parts.levels.assign(**{MODEL: parts.groups}), [MODEL, *names])
+    labels = runs[names].astype("str").assign(**{MODEL: level_codes(study, runs, MODEL)})
     totals = {
         "observed": (_add_rows(run, residuals) ** 2).sum(axis=1),
         "expected": np.bincount(run, uncentred * others_share),

@@ -19,7 +19,7 @@ from stability.metrics.cell_values import (
     varied_facets,
 )
 from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
-from stability.study.names import ALL, GROUP, IDEA
+from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
 COLUMNS = ("metric", "model", "facet", "estimate", "lower", "upper")
@@ -33,7 +33,7 @@ def consistency(study: Study, *, corrected: bool = True) -> pd.DataFrame:
     inflate; for K = 2 that is 1 - QF-E of Scherrer et al. 2023.
     """
     units = consistency_units(study, corrected=corrected)
-    table = _averages(_name("consistency", corrected), ALL, units, levels_of(study, GROUP))
+    table = _averages(_name("consistency", corrected), ALL, units, levels_of(study, MODEL))
     if study.deterministic:  # then it is 1 for any idea, by declaration
         table.loc[table["estimate"] == 1, ["lower", "upper"]] = 1.0
     return table
@@ -119,10 +119,10 @@ def _chosen(study: Study, facet: str | None) -> list[str]:
 
 def _by_facet(study: Study, metric: str, facet: str, units: Units) -> pd.DataFrame:
     """A contrast between models belongs to no one model."""
-    if GROUP in varied_facets(study, facet):
+    if MODEL in varied_facets(study, facet):
         pooled = replace(units, model=np.zeros_like(units.model))
         return _averages(metric, facet, pooled, pd.Index([ALL]))
-    return _averages(metric, facet, units, levels_of(study, GROUP))
+    return _averages(metric, facet, units, levels_of(study, MODEL))
 
 
 def _averages(metric: str, facet: str, units: Units, models: pd.Index) -> pd.DataFrame:

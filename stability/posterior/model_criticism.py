@@ -14,13 +14,13 @@ from stability.density.prediction import Prediction
 from stability.posterior.cell_draws import DrawnCells
 from stability.posterior.predictive_checks import CheckView
 from stability.sampling.draws import Posterior, posterior_group, stacked, summarise
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 LOO_DRAWS = 1000
 SENSITIVE = 0.05  # the threshold of Kallioinen et al. 2024, as in ArviZ
 
 
-def prior_predictive(model: Model, draws: int, seed: int) -> xr.DataTree:
+def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
     """The prior's shares and SDs, and the check statistics of studies drawn from it."""
     density, rng = Density.of(model), np.random.default_rng(seed)
     grid, no_cells = Grid(model, rng), np.zeros(0, int)

@@ -10,7 +10,7 @@ from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells
 from stability.study.design import Factor
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LevelView:
     def __init__(self, grid: Grid) -> None:
         self.model = model = grid.places.model
         complete = [f for f in model.design.factors if grid.fractions[f.axis] == 1]
-        self.within = {f: by_term(model, f) for f in complete if {GROUP, IDEA} & set(f.facets)}
+        self.within = {f: by_term(model, f) for f in complete if {MODEL, IDEA} & set(f.facets)}
         self.shifted = complete if model.cells.options.shared else []
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
@@ -40,14 +40,14 @@ class LevelView:
 
     def result(self, arrays: list[np.ndarray]) -> LevelTables:
         model, read = self.model, iter(arrays)
-        options = ["score"] if model.scale == "score" else model.cells.options.labels
+        options = ["score"] if model.key.scale == "score" else model.cells.options.labels
         shifts = [
             summary(next(read), facet=[factor.name], level=factor.levels, option=options)
             for factor in self.shifted
         ]
         nothing = pd.DataFrame(columns=["facet", "level", "option", "mean", "lower", "upper"])
         within = {factor: (next(read), next(read)) for factor in self.within}
-        per_model, per_idea = (self._shares_within(facet, within) for facet in (GROUP, IDEA))
+        per_model, per_idea = (self._shares_within(facet, within) for facet in (MODEL, IDEA))
         return LevelTables(per_model, per_idea, pd.concat(shifts) if shifts else nothing)
 
     def _shares_within(

@@ -19,8 +19,8 @@ from stability.metrics.entropy import (
 )
 from stability.metrics.intervals import TAILS
 from stability.posterior.cell_draws import DrawnCells
-from stability.spec.bound_model import Model
-from stability.study.names import GROUP, IDEA
+from stability.spec.bound_model import BoundModel
+from stability.study.names import IDEA, MODEL
 
 CHECK_DRAWS = 200
 
@@ -39,7 +39,9 @@ class _ReusedContrasts(Contrasts):
 class _ByModel:
     """Each model's mean over those of its units that are `counted`; NaN if it has none."""
 
-    def __init__(self, model: Model, group: np.ndarray, counted: np.ndarray | None = None) -> None:
+    def __init__(
+        self, model: BoundModel, group: np.ndarray, counted: np.ndarray | None = None
+    ) -> None:
         units = np.arange(len(group)) if counted is None else np.flatnonzero(counted)
         shape = len(model.group_names), len(group)
         self._matrix = csr_array((np.ones(len(units)), (group[units], units)), shape)
@@ -53,7 +55,7 @@ class _ByModel:
 class Statistics:
     """What users care about, per model. Real and replicated answers get one plug-in formula."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: BoundModel) -> None:
         self.model, sizes = model, model.cells.sizes
         self._all = _ByModel(model, model.group)
         self._repeated = _ByModel(model, model.group, sizes > 1)
@@ -61,7 +63,7 @@ class Statistics:
         self._any_distribution = bool((sizes != 1).any())
         self._contrasts = {}
         for factor in (nest[-1] for nest in model.design.axes):
-            if {GROUP, IDEA} & set(factor.facets):
+            if {MODEL, IDEA} & set(factor.facets):
                 continue
             if found := contrasts_of(model.cells.levels, factor.facets):
                 by_model = _ByModel(model, model.group[found.first_cell])

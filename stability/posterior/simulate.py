@@ -12,7 +12,7 @@ from stability.density.density import Density, Draw
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
 from stability.errors import InputError, listing
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Scale, Spec
 from stability.study.design_audit import audit_design
 from stability.study.study import Provenance, Study
@@ -77,7 +77,7 @@ def simulate(
         raise InputError("The design falls into parts that share no level. Simulate each apart.")
     block = template.blocks[0]
     layout = audit_design(block.levels, template.roles, shared=block.options.shared)
-    model = Model(spec, block, layout, "category")
+    model = BoundModel(spec, block, layout, ScaleKey("category"))
     density, grid = Density.of(model), Grid(model, whole=True)
     prediction = Prediction(
         density, _parameters(density, sd or {}, concentration, rng), grid.places, rng
@@ -88,12 +88,12 @@ def simulate(
     return Simulation(_with_counts(template, counts), true_shares(model, grid, decomposed))
 
 
-def true_shares(model: Model, grid: Grid, distributions: np.ndarray) -> pd.DataFrame:
+def true_shares(model: BoundModel, grid: Grid, distributions: np.ndarray) -> pd.DataFrame:
     """The shares of known distributions (option, flattened grid), on each scale that they have."""
     scales: list[Scale] = ["category", "score"] if model.cells.options.ordered else ["category"]
     grouping, tables = by_term(model), []
     for scale in scales:
-        scores = replace(model, scale=scale).scores
+        scores = replace(model, key=ScaleKey(scale)).scores
         means, noise = anova.embed(distributions.reshape(-1, *grid.places.shape), scores)
         share = grouping.shares(anova.components(means, noise, grid.nests).ravel())
         tables.append(pd.DataFrame({"scale": scale, "term": grouping.names, "share": share}))

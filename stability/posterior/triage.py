@@ -36,7 +36,7 @@ class TriageView:
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         assert self.idea
-        if self.model.scale == "category":
+        if self.model.key.scale == "category":
             anova = drawn.anova
         else:
             anova = Anova(*embed(drawn.distributions, None), drawn.grid.nests)

@@ -11,12 +11,12 @@ from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import divide, t_quantile
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.side_tables import TableSource, read_attributes
-from stability.study.names import ALL, GROUP
+from stability.study.names import ALL, MODEL
 from stability.study.study import Study
 
 MEASURE = ["instrument", "measure"]
 COLUMNS = (
-    *(*MEASURE, GROUP, "facet", "attribute", "contrast", "units"),
+    *(*MEASURE, MODEL, "facet", "attribute", "contrast", "units"),
     *("estimate", "lower", "upper", "general_lower", "general_upper"),
 )
 
@@ -38,8 +38,8 @@ def contrasts(study: Study, attributes: TableSource) -> pd.DataFrame:
             f"The attribute table has no row for the {facet} {listing(unknown)}. "
             "Add one; it may be empty but for the name."
         )
-    units = _model_means(measures) if facet == GROUP else measures.assign(unit=measures[facet])
-    wide = units.pivot(index=[*MEASURE, GROUP], columns="unit", values=["estimate", "margin"])
+    units = _model_means(measures) if facet == MODEL else measures.assign(unit=measures[facet])
+    wide = units.pivot(index=[*MEASURE, MODEL], columns="unit", values=["estimate", "margin"])
     values, margins = wide["estimate"].to_numpy(), wide["margin"].to_numpy()
     tables = [
         wide.index.to_frame(index=False)
@@ -73,17 +73,17 @@ def _measures(study: Study) -> pd.DataFrame:
 
 
 def _model_means(measures: pd.DataFrame) -> pd.DataFrame:
-    models = measures.groupby(MEASURE)[GROUP].transform("nunique")
-    shared = measures.groupby([*MEASURE, "profile"])[GROUP].transform("size") == models
+    models = measures.groupby(MEASURE)[MODEL].transform("nunique")
+    shared = measures.groupby([*MEASURE, "profile"])[MODEL].transform("size") == models
     if not shared.any():
         raise InputError("The models have no profile in common. Select some that do (--where).")
     rows = measures.assign(
         estimate=measures["estimate"].where(shared), square=(measures["margin"] ** 2).where(shared)
     )
-    by_model = rows.groupby([*MEASURE, measures[GROUP].rename("unit")])
+    by_model = rows.groupby([*MEASURE, measures[MODEL].rename("unit")])
     margin = np.sqrt(by_model["square"].mean() / by_model["estimate"].count())
     table = pd.DataFrame({"estimate": by_model["estimate"].mean(), "margin": margin})
-    return table.reset_index().assign(**{GROUP: ALL})
+    return table.reset_index().assign(**{MODEL: ALL})
 
 
 def _regressors(column: pd.Series) -> Iterator[tuple[str, pd.Series]]:

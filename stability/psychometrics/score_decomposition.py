@@ -22,7 +22,7 @@ from stability.posterior.cell_draws import DRAWS, DrawnCells, read_posterior
 from stability.psychometrics.score_components import Score, within_variances
 from stability.psychometrics.scores import OTHER, OWN, SUBSCALE, memberships
 from stability.sampling.draws import Posterior
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 from stability.study.categoricals import drop_unused
 from stability.study.design import Design
 from stability.study.design_audit import audit_design
@@ -93,7 +93,7 @@ class _ScoreView:
         return [score.with_repeats(by_item, variances, rng) for score in self.scores]
 
 
-def _shares(score: Score | None, draws: dict[Score, np.ndarray], model: Model) -> pd.DataFrame:
+def _shares(score: Score | None, draws: dict[Score, np.ndarray], model: BoundModel) -> pd.DataFrame:
     if score is None:
         return pd.DataFrame({"term": [""]})
     variances = draws[score]
@@ -108,7 +108,7 @@ def _by_item(values: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _plan(
-    study: Study, model: Model, grid: Grid, axis: int
+    study: Study, model: BoundModel, grid: Grid, axis: int
 ) -> Iterator[tuple[dict[str, str], Score | None]]:
     """Each subscale's names and note, and its score unless that cannot be decomposed."""
     design, levels = model.design, grid.places.levels()

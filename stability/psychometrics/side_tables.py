@@ -14,12 +14,12 @@ from stability.readers.open_file import open_file
 from stability.readers.read_settings import Request
 from stability.readers.tidy.columns import MEANING
 from stability.study.categoricals import key, label
-from stability.study.names import GROUP, MISSING
+from stability.study.names import MISSING, MODEL
 from stability.study.options import as_number, spelling
 
 type TableSource = str | Path | pd.DataFrame
 
-_DESCRIBED = (GROUP, "profile")
+_DESCRIBED = (MODEL, "profile")
 _NORM_NAMES = ("instrument", "subscale", "profile", "group")
 _NORM_NUMBERS = ("mean", "sd", "n", "lowest", "highest")
 

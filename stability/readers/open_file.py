@@ -14,13 +14,13 @@ from stability.readers.formats.delimited import read_delimited
 from stability.readers.formats.excel import read_sheets
 from stability.readers.formats.header import column_names
 from stability.readers.formats.json_records import flatten, load_json, records_of
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import known_keys
 from stability.readers.tools import edsl, inspect_log, lm_eval, openai_batch
 from stability.study.parquet import METADATA_KEY, read_study
 
 
-def open_file(path: Path, name: str, request: Request) -> list[Part]:
+def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
     try:
         codecs.lookup(request.encoding)
     except LookupError as error:
@@ -42,33 +42,33 @@ def open_file(path: Path, name: str, request: Request) -> list[Part]:
         return [replace(part, name=name)]
 
 
-def table_part(name: str, table: pa.Table, request: Request) -> Part:
+def table_part(name: str, table: pa.Table, request: Request) -> SourceTable:
     table = table.rename_columns(column_names(table.column_names))
     if any(pa.types.is_nested(field.type) for field in table.schema):
-        return Part(name, flatten(table.to_pylist(), request.columns))
+        return SourceTable(name, flatten(table.to_pylist(), request.columns))
     frame = table.to_pandas(ignore_metadata=True, split_blocks=True)
-    return Part(name, frame.drop(columns="__index_level_0__", errors="ignore"))
+    return SourceTable(name, frame.drop(columns="__index_level_0__", errors="ignore"))
 
 
-def _parquet(path: Path, request: Request) -> Part:
+def _parquet(path: Path, request: Request) -> SourceTable:
     schema = pq.read_schema(path)
     if METADATA_KEY in (schema.metadata or {}):
         study = read_study(path)
-        return Part(path.name, study.answers.drop(columns="option_set"), saved=study)
+        return SourceTable(path.name, study.answers.drop(columns="option_set"), saved=study)
     texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
     return table_part(path.name, pq.ParquetFile(path, read_dictionary=texts).read(), request)
 
 
-def _json(path: Path, request: Request) -> Part:
+def _json(path: Path, request: Request) -> SourceTable:
     values = load_json(path, request.encoding)
     first = values[0] if values and isinstance(values[0], dict) else {}
     if inspect_log.recognises(first):
         return inspect_log.read_log(path)
     if edsl.recognises(first):
-        return Part(path.name, edsl.as_table(values))
+        return SourceTable(path.name, edsl.as_table(values))
     records = records_of(values)
     if openai_batch.recognises(first):
-        return Part(path.name, openai_batch.replies(records, request))
+        return SourceTable(path.name, openai_batch.replies(records, request))
     if lm_eval.recognises(first):
         lm_eval.require_recipe(records, request)
-    return Part(path.name, flatten(records, request.columns))
+    return SourceTable(path.name, flatten(records, request.columns))

@@ -15,7 +15,7 @@ from stability.readers.formats.hub import SCHEME, load_splits
 from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
 from stability.readers.open_file import open_file, table_part
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import with_fields
 from stability.readers.tidy.combine import assemble
 from stability.readers.tools import edsl
@@ -112,16 +112,16 @@ def _says_nothing(request: Request) -> bool:
     return unset and not any(given)
 
 
-def _unpacked(part: Part) -> Part:
+def _unpacked(part: SourceTable) -> SourceTable:
     return edsl.melt_export(part) if edsl.is_export(part.frame) else part
 
 
-def _frame_part(frame: pd.DataFrame) -> Part:
+def _frame_part(frame: pd.DataFrame) -> SourceTable:
     frame = frame.reset_index(drop=not any(frame.index.names))
-    return _unpacked(Part("the frame", frame.set_axis(column_names(frame.columns), axis=1)))
+    return _unpacked(SourceTable("the frame", frame.set_axis(column_names(frame.columns), axis=1)))
 
 
-def _hub_parts(address: str, request: Request) -> tuple[list[Part], Provenance]:
+def _hub_parts(address: str, request: Request) -> tuple[list[SourceTable], Provenance]:
     splits = load_splits(address)
     parts = [table_part(f"split {name!r}", table, request) for name, table in splits.items()]
     if len(splits) > 1:

@@ -37,7 +37,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class SourceTable:
     """One file, sheet or split. The frame's index counts the data rows that it came from."""
 
     name: str

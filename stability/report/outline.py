@@ -1,7 +1,7 @@
 """Which sections a report has, and in what order."""
 
+from stability.report.elements import Alert, Section
 from stability.report.output.html_page import Page
-from stability.report.parts import Alert, Section
 from stability.report.sections import (
     comparison,
     diagnostics,

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # a report of metrics alone loads no sampler
     from stability.decisions.compare import Comparison
     from stability.decisions.plan import StudyPlan
     from stability.sampling.draws import Diagnostics
+    from stability.spec.bound_model import ScaleKey
     from stability.spec.spec import Spec
 
 MOST_SCALES = 6  # shown in full; the files hold them all
@@ -97,6 +98,7 @@ class Estimates:
     comparison: "Comparison | str"  # or why there is none
     plan: "StudyPlan | str"
     block_of: Mapping[str, str]  # by scale, its block's name in `audit`
+    keys: Mapping[str, "ScaleKey"]
     imputed: Mapping[str, float]  # by scale, the fraction of its grid without a valid answer
     diagnostics: Mapping[str, "Diagnostics"]
     spec: "Spec"

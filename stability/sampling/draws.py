@@ -10,7 +10,7 @@ import xarray as xr
 from stability.decompose.shares import by_term, components_of, name_of
 from stability.density.density import Density, Draw
 from stability.density.prediction import concentration, draw_axes, latent_scales, per_model
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 TARGET_ESS = 400
 MAX_RHAT_OF_SHARES = 1.01
@@ -43,7 +43,7 @@ class Diagnostics:
 class Posterior:
     """`idata` has every draw's summaries in `posterior`, and thinned tables in `effects`."""
 
-    model: Model
+    model: BoundModel
     idata: xr.DataTree
 
     @cached_property
@@ -72,7 +72,7 @@ class Posterior:
                 yield {name: np.array(table[chain, index], float) for name, table in tables.items()}
 
 
-def summarise(model: Model, draw: Draw, variances: np.ndarray) -> dict[str, np.ndarray]:
+def summarise(model: BoundModel, draw: Draw, variances: np.ndarray) -> dict[str, np.ndarray]:
     """What is kept of every draw, for one or for several at once."""
     summary = {"variance": variances, "log_prior": _log_top_level_prior(model, draw)}
     if sds := [draw[effect.sd_name] for effect in model.effects if effect.pooled]:
@@ -86,7 +86,7 @@ def summarise(model: Model, draw: Draw, variances: np.ndarray) -> dict[str, np.n
     return summary
 
 
-def _log_top_level_prior(model: Model, draw: Draw) -> np.ndarray:
+def _log_top_level_prior(model: BoundModel, draw: Draw) -> np.ndarray:
     """The priors that a spec states, up to a constant: what a sensitivity analysis reweights."""
     standardised = (
         (draw[effect.sd_name] if effect.pooled else draw[effect.name] - effect.mean) / effect.scale
@@ -105,7 +105,7 @@ def stacked(chains: Sequence[Sequence[dict[str, np.ndarray]]]) -> dict[str, np.n
     }
 
 
-def posterior_group(model: Model, summaries: dict[str, np.ndarray]) -> xr.Dataset:
+def posterior_group(model: BoundModel, summaries: dict[str, np.ndarray]) -> xr.Dataset:
     grouping = by_term(model)
     values = {"share": grouping.shares(summaries["variance"])} | summaries
     labels = {
@@ -120,7 +120,9 @@ def posterior_group(model: Model, summaries: dict[str, np.ndarray]) -> xr.Datase
     return group.assign_coords({d: labels.get(str(d), range(n)) for d, n in group.sizes.items()})
 
 
-def effects_group(model: Model, draws: dict[str, np.ndarray], indices: Sequence[int]) -> xr.Dataset:
+def effects_group(
+    model: BoundModel, draws: dict[str, np.ndarray], indices: Sequence[int]
+) -> xr.Dataset:
     dimensions = {effect.name: effect.dimensions for effect in model.effects}
     tables = {
         name: (["chain", "draw", *(d.name for d in dimensions.get(name, ()))], values)

@@ -22,7 +22,7 @@ from nutpie import _lib as nutpie
 
 from stability.density.density import Density
 from stability.density.kernels.compile import c_function, kernel, write_borrowed
-from stability.density.kernels.effects import Layout
+from stability.density.kernels.effects import ParameterLayout
 from stability.density.kernels.log_posterior import (
     Whitening,
     Work,
@@ -48,7 +48,9 @@ class Arguments:
         self.pointer_type = types.CPointer(numba.typeof(values))
 
 
-def compiled_density(whitening: Whitening, layout: Layout, work: Work) -> tuple[Any, Arguments]:
+def compiled_density(
+    whitening: Whitening, layout: ParameterLayout, work: Work
+) -> tuple[Any, Arguments]:
     """A `LogDensity`, and its data."""
     arguments = Arguments(whitening, layout, work)
     function = _log_posterior(types.float64(_DOUBLES, _DOUBLES, arguments.pointer_type))

@@ -16,7 +16,7 @@ from stability.sampling.nutpie_adapter import Evaluator, Tuning
 from stability.sampling.tuning import Steps, roughly_centred
 from stability.sampling.warmup import find_bulk, random_starts, tune, warmup_draws
 from stability.sampling.workers import Workers, open_workers, threads
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel
 
 BUDGET = 5000  # draws per chain
 
@@ -32,7 +32,11 @@ def check_settings(seed: int, budget: int) -> None:
 
 
 def sample_all(
-    models: Sequence[tuple[Model, OnProgress]], *, seed: int, budget: int, scheduler: str | None
+    models: Sequence[tuple[BoundModel, OnProgress]],
+    *,
+    seed: int,
+    budget: int,
+    scheduler: str | None,
 ) -> list[Posterior]:
     """Where there is room for more than one model's chains, models are sampled side by side, and
     cores that are still spare share out the cells of large studies."""
@@ -44,7 +48,9 @@ def sample_all(
             return list(drivers.map(lambda job: _sample(job, workers, seed, budget), models))
 
 
-def _sample(job: tuple[Model, OnProgress], workers: Workers, seed: int, budget: int) -> Posterior:
+def _sample(
+    job: tuple[BoundModel, OnProgress], workers: Workers, seed: int, budget: int
+) -> Posterior:
     """Warm up, then sample until converged or `budget` is spent."""
     (model, progress), rng = job, np.random.default_rng(seed)
     density, grid = roughly_centred(Density.of(model)), Grid(model, rng)
@@ -83,7 +89,12 @@ class _Meter:
 
 
 def _until_converged(
-    model: Model, recording: Recording, tuning: Tuning, steps: Steps, budget: int, meter: _Meter
+    model: BoundModel,
+    recording: Recording,
+    tuning: Tuning,
+    steps: Steps,
+    budget: int,
+    meter: _Meter,
 ) -> Posterior:
     draws = min(_FIRST_ROUND, budget)
     while True:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from stability.errors import InputError
-from stability.spec.bound_model import Model
+from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Scale, Spec
 from stability.study.categoricals import codes_of
 from stability.study.cells import Cells
@@ -25,40 +25,43 @@ MIN_NON_ANSWERS = 0.01  # below this rate, the rates say all that there is to sa
 class Binding:
     """Models by label. The largest block's are `category` and `score`; others add `[block]`."""
 
-    models: dict[str, Model]
+    models: dict[str, BoundModel]
     skipped: dict[str, str]  # by block, why it has no model
 
 
 def bind(
-    spec: Spec, study: Study, scale: Scales = None, known: Mapping[str, Model] | None = None
+    spec: Spec, study: Study, scale: Scales = None, known: Mapping[str, BoundModel] | None = None
 ) -> Binding:
     """Models that are `known` from an earlier binding are not made again."""
     if scale not in (None, "category", "score", "both"):
         raise InputError(f"{scale!r} is not a scale. Choose category, score or both.")
     known, models, skipped = known or {}, {}, {}
     for number, cells in enumerate(study.blocks):
-        suffix, design = f"[{cells.name}]" if number else "", None
+        design = None
         for name in _scales(spec, scale, cells, study):
-            if name + suffix in known:
-                models[name + suffix] = known[name + suffix]
+            key = ScaleKey(name, cells.name if number else "")
+            if key.label in known:
+                models[key.label] = known[key.label]
                 continue
             design = design or audit_design(cells.levels, study.roles, shared=cells.options.shared)
-            model = Model(spec, cells.keyed(study.keys) if name == "score" else cells, design, name)
+            model = BoundModel(
+                spec, cells.keyed(study.keys) if name == "score" else cells, design, key
+            )
             if obstacle := _obstacle(model):
                 skipped[cells.name] = obstacle
             else:
-                models[name + suffix] = model
+                models[key.label] = model
     if not models and not study.games:  # a game still has its choice model
         raise InputError(next(iter(skipped.values())))
     return Binding(models, skipped)
 
 
-def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, Model]:
+def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:
     """Every model that a fit samples, and that a saved fit's draws therefore belong to."""
     return bind(spec, study, scale).models | bind_answered(study)
 
 
-def bind_answered(study: Study) -> dict[str, Model]:
+def bind_answered(study: Study) -> dict[str, BoundModel]:
     """Models of whether a reply holds an answer, where enough do not."""
     status, weights = study.answers["status"], study.replies
     declined = weights[~status.isin(["valid", "error"])].sum()
@@ -69,7 +72,8 @@ def bind_answered(study: Study) -> dict[str, Model]:
         models = bind(Spec(name=ANSWERED), replace(study.answered(), deterministic=False)).models
     except InputError:  # no facet varies enough to explain the non-answers
         return {}
-    return {label.replace("category", ANSWERED, 1): model for label, model in models.items()}
+    renamed = (replace(model, key=model.key._replace(scale=ANSWERED)) for model in models.values())
+    return {model.key.label: model for model in renamed}
 
 
 def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale]:
@@ -84,7 +88,7 @@ def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale
     return scales
 
 
-def _obstacle(model: Model) -> str | None:
+def _obstacle(model: BoundModel) -> str | None:
     cells = model.cells
     by_idea = not cells.options.shared and IDEA in cells.levels
     idea = codes_of(cells.levels[IDEA]) if by_idea else np.zeros(len(cells), int)
@@ -105,7 +109,7 @@ def _obstacle(model: Model) -> str | None:
             f"--column idea={named[-1]}, or declare the options --shared."
         )
     # Where options are per idea, differences between ideas are no part of the variance.
-    factors = [f for f in model.design.factors if not (by_idea and IDEA in f.role.split("+"))]
+    factors = [f for f in model.design.factors if not (by_idea and IDEA in f.roles)]
     if not factors:
         return (
             "No facet varies in a way that could explain the answers. "

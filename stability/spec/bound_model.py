@@ -3,35 +3,48 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from stability.errors import InputError
-from stability.spec.spec import PerModelPrior, Scale, Spec
+from stability.spec.spec import PerModelPrior, Spec
 from stability.spec.terms import Dimension, Effect, Term, choose_terms, dimensions_of
 from stability.study.categoricals import codes_of
 from stability.study.cells import Cells
 from stability.study.design import Design
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 # A given probability below this is read as "at most this": stated zeros and top-k logprobs are.
 PROBABILITY_FLOOR = 1e-4
 
-_ROLES_WITH_LIKE_NOISE = {GROUP, IDEA, "perturbation", "profile"}
+_ROLES_WITH_LIKE_NOISE = {MODEL, IDEA, "perturbation", "profile"}
+
+
+class ScaleKey(NamedTuple):
+    """Which of a fit's models is meant: a scale of one block of answers."""
+
+    scale: str  # "category", "score", or "answered" for whether a reply holds an answer
+    block: str = ""  # empty for the study's largest block
+
+    @property
+    def label(self) -> str:
+        """The key as users see it in tables: `score`, or `score[block]`."""
+        return f"{self.scale}[{self.block}]" if self.block else self.scale
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class BoundModel:
     """Everything that the kernel, the PyMC export and the decomposition need to agree on."""
 
     spec: Spec
     cells: Cells  # already reverse-keyed on the score scale
     design: Design
-    scale: Scale
+    key: ScaleKey
 
     def __post_init__(self) -> None:
         options = self.cells.options
-        if (self.ordinal or self.scale == "score") and not (options.ordered and options.shared):
+        if (self.ordinal or self.key.scale == "score") and not (options.ordered and options.shared):
             raise InputError(
                 "The score scale and the ordinal model need ordered options that all ideas share. "
                 "List them in order (--options) with --ordered, or use --scale category."
@@ -45,7 +58,7 @@ class Model:
     def ordinal(self) -> bool:
         """Two options have no order to respect, so by default their scores are multinomial."""
         if self.spec.family is None:
-            return self.scale == "score" and len(self.cells.options) > 2
+            return self.key.scale == "score" and len(self.cells.options) > 2
         return self.spec.family == "ordinal"
 
     @cached_property
@@ -65,7 +78,7 @@ class Model:
         splits = [self.group] + [
             factor.level_at[self.design.positions[factor.axis]]
             for factor in self.design.factors
-            if set(factor.role.split("+")) - _ROLES_WITH_LIKE_NOISE
+            if set(factor.roles) - _ROLES_WITH_LIKE_NOISE
         ]
         repeated = self.cells.sizes != 1
         return self.cell_effect and all(
@@ -96,7 +109,7 @@ class Model:
     @cached_property
     def scores(self) -> np.ndarray | None:
         """Each option's number, on the score scale."""
-        return self.cells.options.scores if self.scale == "score" else None
+        return self.cells.options.scores if self.key.scale == "score" else None
 
     @property
     def width(self) -> int:
@@ -148,5 +161,5 @@ class Model:
     def _around_mean(self, name: str, prior: PerModelPrior, *lead: Dimension) -> Iterator[Effect]:
         yield Effect(f"{name} mean", lead, prior.sd, pooled=False, mean=prior.mean)
         if len(self.group_names) > 1:
-            over_models = Dimension.zero_sum(f"each {GROUP}", self.group_names)
+            over_models = Dimension.zero_sum(f"each {MODEL}", self.group_names)
             yield Effect(f"{name} deviation", (*lead, over_models), prior.spread, pooled=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from stability.errors import InputError, listing
 from stability.study.categoricals import codes_of, combinations, drop_unused
 from stability.study.design import components
-from stability.study.names import ALL, GROUP, IDEA
+from stability.study.names import ALL, IDEA, MODEL
 from stability.study.options import Options
 
 # More separate designs than this are one patchy design, which the audit turns into a joint facet.
@@ -45,8 +45,8 @@ class Cells:
     @property
     def groups(self) -> pd.Series:
         """Each cell's model."""
-        if GROUP in self.levels:
-            return self.levels[GROUP]
+        if MODEL in self.levels:
+            return self.levels[MODEL]
         return pd.Series(ALL, index=self.levels.index, dtype="category")
 
     def take(self, rows: np.ndarray) -> Self:

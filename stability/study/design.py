@@ -17,7 +17,7 @@ class Factor:
     """
 
     facets: tuple[str, ...]
-    role: str
+    roles: tuple[str, ...]  # of its facets, each named once
     levels: tuple[str, ...]
     axis: int
     depth: int  # 1 for the outermost factor of its axis
@@ -29,6 +29,10 @@ class Factor:
     @property
     def name(self) -> str:
         return "+".join(self.facets)
+
+    @property
+    def role(self) -> str:
+        return "+".join(self.roles)
 
     @property
     def level_at(self) -> np.ndarray:

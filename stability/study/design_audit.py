@@ -11,9 +11,9 @@ import pandas as pd
 from stability.errors import listing
 from stability.study.categoricals import codes_of, combinations, recode
 from stability.study.design import Design, Factor, Finding, components
-from stability.study.names import GROUP, IDEA, ROLES
+from stability.study.names import IDEA, MODEL, ROLES
 
-type Part = tuple[str, ...]  # one facet, or several that were joined
+type FacetSet = tuple[str, ...]  # one facet, or several that were joined
 
 # With this many cells in each combination that was run, an empty one is no accident of sampling.
 WELL_FILLED = 5
@@ -24,7 +24,7 @@ def audit_design(levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool
 
     Unless options are `shared`, idea must stay a factor, so what would join it is nested in it.
     """
-    layout = _Layout(levels, roles)
+    layout = _FacetRelations(levels, roles)
     findings = [
         Finding("constant", (name,), f"{name} has one level, {listing(levels[name][:1])}.")
         for name in levels
@@ -39,23 +39,23 @@ def audit_design(levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool
     return Design(factors, positions, (*findings, *layout.relations()))
 
 
-class _Layout:
+class _FacetRelations:
     """The facets that vary, as parts that are joined until the rest cross or nest."""
 
     def __init__(self, levels: pd.DataFrame, roles: Mapping[str, str]) -> None:
         self.levels, self.roles = levels, roles
         self._sizes: dict[frozenset[str], int] = {}
-        self.parts: list[Part] = [(name,) for name in levels if self.size((name,)) > 1]
+        self.parts: list[FacetSet] = [(name,) for name in levels if self.size((name,)) > 1]
 
-    def size(self, *parts: Part) -> int:
+    def size(self, *parts: FacetSet) -> int:
         """How many combinations of the parts' levels occur."""
         facets = frozenset(chain(*parts))
         if facets not in self._sizes:
             self._sizes[facets] = len(combinations(self.levels, list(facets))[1])
         return self._sizes[facets]
 
-    def role(self, part: Part) -> str:
-        return "+".join(dict.fromkeys(map(self._facet_role, part)))
+    def roles_of(self, part: FacetSet) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._facet_role, part)))
 
     def _facet_role(self, facet: str) -> str:
         """A facet without a role that only groups the ideas, such as a topic, has theirs."""
@@ -65,19 +65,19 @@ class _Layout:
         groups_ideas = self.size((facet, IDEA)) == self.size((IDEA,)) > self.size((facet,))
         return IDEA if groups_ideas else role
 
-    def encloses(self, outer: Part, inner: Part) -> bool:
+    def encloses(self, outer: FacetSet, inner: FacetSet) -> bool:
         return outer != inner and self.size(outer, inner) == self.size(inner)
 
-    def parents(self, part: Part) -> list[Part]:
+    def parents(self, part: FacetSet) -> list[FacetSet]:
         return sorted((p for p in self.parts if self.encloses(p, part)), key=self.size)
 
-    def crossing(self, parts: Sequence[Part], count: int) -> Iterator[tuple[Part, ...]]:
+    def crossing(self, parts: Sequence[FacetSet], count: int) -> Iterator[tuple[FacetSet, ...]]:
         """The sets of `count` parts in which none encloses another."""
         for chosen in subsets(parts, count):
             if not any(self.encloses(a, b) for a in chosen for b in chosen):
                 yield chosen
 
-    def interaction_rank(self, a: Part, b: Part) -> tuple[int, int]:
+    def interaction_rank(self, a: FacetSet, b: FacetSet) -> tuple[int, int]:
         """The interaction's degrees of freedom, and the number of unconnected blocks."""
         if self.size(a, b) == self.size(a) * self.size(b):
             blocks = 1
@@ -86,7 +86,7 @@ class _Layout:
             blocks = components(*codes).max() + 1
         return self.size(a, b) - self.size(a) - self.size(b) + blocks, blocks
 
-    def inseparable(self) -> Iterator[tuple[Sequence[Part], str]]:
+    def inseparable(self) -> Iterator[tuple[Sequence[FacetSet], str]]:
         """Sets of parts whose effects could only be split arbitrarily, each with the reason."""
         for a, b in subsets(self.parts, 2):
             if self.confounds(a, b) or self.confounds(b, a):
@@ -98,8 +98,8 @@ class _Layout:
         for part in self.parts:
             for pair in self.crossing(self.parents(part), 2):
                 yield pair, f"both enclose {'+'.join(part)}"
-        settings = [part for part in self.parts if IDEA not in self.role(part).split("+")]
-        conditions = [part for part in settings if GROUP not in self.role(part).split("+")]
+        settings = [part for part in self.parts if IDEA not in self.roles_of(part)]
+        conditions = [part for part in settings if MODEL not in self.roles_of(part)]
         for count in range(2, len(conditions) + 1):
             for chosen in self.crossing(conditions, count):
                 if self.size(*chosen) < math.prod(map(self.size, chosen)) and self.planned(chosen):
@@ -109,37 +109,37 @@ class _Layout:
             if determined and len(self.levels) >= WELL_FILLED * self.size(*triple):
                 yield triple, "are aliased, since two of them fix the third"
 
-    def confounds(self, outer: Part, inner: Part) -> bool:
+    def confounds(self, outer: FacetSet, inner: FacetSet) -> bool:
         """Models nest only in their families, and ideas in no condition: else it is confounding."""
         if not self.encloses(outer, inner):
             return False
-        outer_roles = set(self.role(outer).split("+"))
+        outer_roles = set(self.roles_of(outer))
         return (
             self.encloses(inner, outer)
-            or (GROUP in inner and outer_roles != {GROUP})
+            or (MODEL in inner and outer_roles != {MODEL})
             or (IDEA in inner and bool(outer_roles & set(ROLES) - {IDEA}))
         )
 
-    def planned(self, chosen: Sequence[Part]) -> bool:
+    def planned(self, chosen: Sequence[FacetSet]) -> bool:
         """Whether the combinations that occur were run in earnest, not met in a sparse sample."""
         others = [part for part in self.parts if part not in chosen]
         cells_each = len(self.levels) / self.size(*chosen)
         return cells_each >= min(WELL_FILLED, self.size(*others) / 2)
 
-    def nestable_in_idea(self, chosen: Sequence[Part]) -> Part | None:
+    def nestable_in_idea(self, chosen: Sequence[FacetSet]) -> FacetSet | None:
         idea = next((part for part in chosen if IDEA in part), None)
         if idea is None or len(chosen) != 2:
             return None
         other = chosen[chosen[0] == idea]
-        return other if GROUP not in other and any(self.crossing(chosen, 2)) else None
+        return other if MODEL not in other and any(self.crossing(chosen, 2)) else None
 
-    def nest_in_idea(self, part: Part) -> None:
+    def nest_in_idea(self, part: FacetSet) -> None:
         """Take the part's levels to be different ones in each idea."""
         own = self.levels[part[0]].astype("str") + " in " + self.levels[IDEA].astype("str")
         self.levels = self.levels.assign(**{part[0]: recode(own)})
         self._sizes.clear()
 
-    def join(self, chosen: Sequence[Part], reason: str) -> Finding:
+    def join(self, chosen: Sequence[FacetSet], reason: str) -> Finding:
         order = list(self.levels)
         joint = tuple(sorted(chain(*chosen), key=order.index))
         rest = [part for part in self.parts if part not in chosen]
@@ -160,7 +160,7 @@ class _Layout:
                 labels = along[list(part)].iloc[starts].to_numpy()
                 names = tuple(" + ".join(row) for row in labels)
                 bounds = np.append(starts, len(along))
-                factors[part] = Factor(part, self.role(part), names, axis, depth, bounds)
+                factors[part] = Factor(part, self.roles_of(part), names, axis, depth, bounds)
         return tuple(factors[part] for part in self.parts), positions
 
     def relations(self) -> Iterator[Finding]:

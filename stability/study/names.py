@@ -1,8 +1,8 @@
 """The names and limits that every layer shares."""
 
-GROUP = "model"  # results are given per level of this facet
+MODEL = "model"  # results are given per level of this facet
 IDEA = "idea"  # this facet owns the options
-ROLES = (GROUP, IDEA, "perturbation", "profile", "elicitation")
+ROLES = (MODEL, IDEA, "perturbation", "profile", "elicitation")
 ALL = "all"  # stands for the group where a study names no model
 
 STATUSES = ("valid", "refusal", "unparsed", "truncated", "error")

@@ -11,10 +11,10 @@ from stability.errors import InputError, listing
 from stability.study.categoricals import label, recode
 from stability.study.names import (
     ALL,
-    GROUP,
     MAX_FACETS,
     MAX_LEVELS,
     MISSING,
+    MODEL,
     OPTIONAL_COLUMNS,
     ROLES,
     SHOWN,
@@ -94,8 +94,8 @@ def clean_columns(frame: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
         if name in frame:
             refuse_too_many_levels(frame[name])
     clean = {name: levels_of(frame[name]) for name in (*facets, "run") if name in frame}
-    if GROUP in clean:
-        refuse_pooled_name(clean[GROUP].cat.categories)
+    if MODEL in clean:
+        refuse_pooled_name(clean[MODEL].cat.categories)
     clean["answer"] = recode(frame["answer"])
     clean["status"] = _statuses(frame.get("status"), clean["answer"])
     valid = clean["status"] == "valid"

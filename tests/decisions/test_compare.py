@@ -10,7 +10,7 @@ from scipy import stats
 
 import stability as st
 from stability.decisions.compare import Universe
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.report.sections import comparison as ranking
 from stability.report.sections import plan
 
@@ -27,7 +27,7 @@ def care(answers):
 def universe_of(means):
     facets = {str(axis): tuple(range(size)) for axis, size in enumerate(means.shape[1:])}
     nothing = np.zeros((3, *means.shape))
-    return Universe(Ratings(facets, means[None], nothing[:2], nothing[:2], nothing), 0, seed=1)
+    return Universe(ScoreTable(facets, means[None], nothing[:2], nothing[:2], nothing), 0, seed=1)
 
 
 def chance_positive(differences, least, new_levels=np.inf):

@@ -9,7 +9,7 @@ from hypothesis import strategies as some
 import stability as st
 from stability.decisions import design_search
 from stability.decisions.g_study import Components, GStudy
-from stability.decisions.score_table import Ratings
+from stability.decisions.score_table import ScoreTable
 from stability.decompose import random_effects
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
@@ -73,7 +73,7 @@ def test_intervals_cover_the_coefficients_of_another_design():
     expected = np.ravel(list(truth.measures([20, 3, 1]).values()))
     for seed in range(200):
         means, nothing = sum(normal(size=shape) for shape in shapes), np.zeros((3, 8, 10, 6))
-        ratings = Ratings(dict.fromkeys("ab", ()), means[None], nothing, nothing[:2], nothing)
+        ratings = ScoreTable(dict.fromkeys("ab", ()), means[None], nothing, nothing[:2], nothing)
         table = GStudy.of(ratings, False, seed % 4).d_study([20, 3, 1])
         covered.append((table["lower"] <= expected) & (expected <= table["upper"]))
     assert 0.9 < np.min(np.mean(covered, axis=0)) <= np.max(np.mean(covered, axis=0)) < 0.99

@@ -8,8 +8,8 @@ import pytest
 
 import stability as st
 from stability.api.estimates import estimates_of
+from stability.report.elements import Bullets, Section
 from stability.report.figures.palette import USUAL, Palette
-from stability.report.parts import Bullets, Section
 from stability.report.sections import diagnostics, non_answers
 from stability.report.sections import findings as headline
 from stability.report.sections.diagnostics import predictive_checks

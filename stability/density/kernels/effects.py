@@ -79,7 +79,7 @@ _LOG_NORMAL_CONSTANT = -0.5 * math.log(2 * math.pi)
 _LONG = 16  # from here on, runs that lie side by side are worth reflecting together
 
 
-class Layout(NamedTuple):
+class ParameterLayout(NamedTuple):
     size: int  # of all the tables together
     bounds: np.ndarray  # effect e has the parameters bounds[e] to bounds[e + 1]
     sd_at: np.ndarray  # where each effect's x is in the vector, or -1 if σ is fixed
@@ -133,13 +133,13 @@ def _reflect(flat: np.ndarray, reflection: np.ndarray) -> None:
 
 
 @kernel
-def unit_of_sd(layout: Layout, effect: int) -> float:
+def unit_of_sd(layout: ParameterLayout, effect: int) -> float:
     """About the σ at which the data and the prior say equally much of the effect."""
     return 1 / math.sqrt(layout.centring[effect] + layout.scale[effect] ** -2)
 
 
 @kernel
-def spreads(theta: np.ndarray, layout: Layout, effect: int) -> tuple[float, float]:
+def spreads(theta: np.ndarray, layout: ParameterLayout, effect: int) -> tuple[float, float]:
     """An effect's σ, with its sign, and the prior SD of its z."""
     at = layout.sd_at[effect]
     sd = unit_of_sd(layout, effect) * math.sinh(theta[at]) if at >= 0 else layout.scale[effect]
@@ -147,7 +147,7 @@ def spreads(theta: np.ndarray, layout: Layout, effect: int) -> tuple[float, floa
 
 
 @kernel
-def fill_effects(theta: np.ndarray, layout: Layout, flat: np.ndarray) -> None:
+def fill_effects(theta: np.ndarray, layout: ParameterLayout, flat: np.ndarray) -> None:
     """Write every effect's table into `flat`."""
     flat[: layout.size] = 0
     for e in range(len(layout.scale)):
@@ -160,7 +160,9 @@ def fill_effects(theta: np.ndarray, layout: Layout, flat: np.ndarray) -> None:
 
 
 @kernel
-def add_prior(theta: np.ndarray, layout: Layout, slopes: np.ndarray, gradient: np.ndarray) -> float:
+def add_prior(
+    theta: np.ndarray, layout: ParameterLayout, slopes: np.ndarray, gradient: np.ndarray
+) -> float:
     """Return the log prior, and write the posterior's gradient given the slopes on the tables."""
     for reflection in layout.reflections[::-1]:
         _reflect(slopes, reflection)

@@ -9,7 +9,7 @@ from numba.extending import overload
 from stability.density.kernels import multinomial, ordinal
 from stability.density.kernels.compile import kernel
 from stability.density.kernels.effects import (
-    Layout,
+    ParameterLayout,
     Predictors,
     Sums,
     add_prior,
@@ -20,11 +20,11 @@ from stability.density.kernels.effects import (
     spreads,
 )
 
-type Data = multinomial.CellCounts | ordinal.Ratings | ordinal.Patterns
+type Data = multinomial.CellCounts | ordinal.OrdinalCounts | ordinal.Patterns
 
 _LIKELIHOODS: dict[type, Callable] = {
     multinomial.CellCounts: multinomial.multinomial,
-    ordinal.Ratings: ordinal.cumulative_logit,
+    ordinal.OrdinalCounts: ordinal.cumulative_logit,
     ordinal.Patterns: ordinal.ordinal_dirichlet,
 }
 
@@ -73,7 +73,7 @@ def _unwhiten(vector: np.ndarray, whitening: Whitening) -> None:
 
 @kernel
 def forwards(
-    position: np.ndarray, whitening: Whitening, layout: Layout, flat: np.ndarray
+    position: np.ndarray, whitening: Whitening, layout: ParameterLayout, flat: np.ndarray
 ) -> np.ndarray:
     """Write the tables at the sampler's position, and return the parameters."""
     theta = position.copy()
@@ -97,7 +97,7 @@ def log_likelihood(work: Work) -> np.ndarray:
 def backwards(
     theta: np.ndarray,
     whitening: Whitening,
-    layout: Layout,
+    layout: ParameterLayout,
     slopes: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
@@ -108,7 +108,7 @@ def backwards(
 
 
 @kernel
-def tables_at(positions: np.ndarray, whitening: Whitening, layout: Layout) -> np.ndarray:
+def tables_at(positions: np.ndarray, whitening: Whitening, layout: ParameterLayout) -> np.ndarray:
     """A row for each position: its tables, and then each effect's |σ|."""
     rows = np.empty((len(positions), layout.size + len(layout.scale)))
     for position, row in zip(positions, rows):  # noqa: B905

@@ -15,7 +15,7 @@ from stability.density.kernels.effects import Predictors
 from stability.spec.ordinal_thresholds import Line
 
 
-class Ratings(NamedTuple):
+class OrdinalCounts(NamedTuple):
     """One row for each option that a cell chose."""
 
     bounds: np.ndarray
@@ -97,7 +97,7 @@ def all_scales(within: np.ndarray, min_share: float) -> np.ndarray:
 
 
 @kernel
-def cumulative_logit(at: Predictors, slopes: Predictors, ratings: Ratings) -> np.ndarray:
+def cumulative_logit(at: Predictors, slopes: Predictors, ratings: OrdinalCounts) -> np.ndarray:
     """P(answer ≤ k) = logistic(τ_group,k - η)"""
     bounds, choice, count, thresholds = ratings
     eta, log_gaps, d_eta, d_log_gaps = at.eta[0], at.log_gaps, slopes.eta[0], slopes.log_gaps

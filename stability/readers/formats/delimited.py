@@ -22,7 +22,7 @@ from stability.readers.formats.header import (
     title_note,
     without_filler,
 )
-from stability.readers.read_settings import Part
+from stability.readers.read_settings import SourceTable
 from stability.readers.tidy.columns import MEANING
 from stability.study.categoricals import key
 
@@ -50,7 +50,7 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(str(path)), codec, newline="")
 
 
-def read_delimited(path: Path, known: Set[str], encoding: str) -> Part:
+def read_delimited(path: Path, known: Set[str], encoding: str) -> SourceTable:
     with open_text(path, encoding) as file:
         head = file.read(_HEAD_CHARACTERS)
     if head.count("\0") > len(head) / 4:  # UTF-16 without a byte-order mark
@@ -63,7 +63,7 @@ def read_delimited(path: Path, known: Set[str], encoding: str) -> Part:
     _refuse_swallowed_rows(frame, layout.delimiter)
     if layout.delimiter != ",":
         frame = frame.apply(_with_decimal_points) if len(frame) else frame
-    return Part(path.name, frame, title_note(layout.titles))
+    return SourceTable(path.name, frame, title_note(layout.titles))
 
 
 def _layout(head: str, delimiter: str, known: Set[str]) -> _Layout:

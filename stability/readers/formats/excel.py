@@ -14,11 +14,11 @@ from stability.readers.formats.header import (
     title_note,
     without_filler,
 )
-from stability.readers.read_settings import Part
+from stability.readers.read_settings import SourceTable
 from stability.study.categoricals import key
 
 
-def read_sheets(path: Path, known: Set[str]) -> list[Part]:
+def read_sheets(path: Path, known: Set[str]) -> list[SourceTable]:
     """The sheet with the most known columns, and any with the same ones, named in `sheet`."""
     from python_calamine import CalamineError
 
@@ -34,7 +34,7 @@ def read_sheets(path: Path, known: Set[str]) -> list[Part]:
     if not parts:
         raise InputError("The file is empty. Give a header and one row for each answer.")
 
-    def names(part: Part) -> set[str]:
+    def names(part: SourceTable) -> set[str]:
         return known & set(map(key, part.frame))  # type: ignore[return-value]
 
     best = max(
@@ -44,12 +44,12 @@ def read_sheets(path: Path, known: Set[str]) -> list[Part]:
     others = [part.name for part in parts if part not in chosen]
     notes = (f"Sheets with other columns were not read: {listing(others)}.",) if others else ()
     if len(chosen) == 1 and "sheet" not in known:
-        return [Part("", best.frame, best.notes + notes)]
-    return [Part(p.name, p.frame.assign(sheet=p.name), p.notes + notes) for p in chosen]
+        return [SourceTable("", best.frame, best.notes + notes)]
+    return [SourceTable(p.name, p.frame.assign(sheet=p.name), p.notes + notes) for p in chosen]
 
 
-def _sheet(name: str, grid: pd.DataFrame, known: Set[str]) -> Part:
+def _sheet(name: str, grid: pd.DataFrame, known: Set[str]) -> SourceTable:
     rows = grid.head(SEARCHED_ROWS).fillna("").to_numpy().tolist()
     at = find_header(rows, known)
     frame = grid.iloc[at + 1 :].set_axis(column_names(rows[at]), axis=1).reset_index(drop=True)
-    return Part(name, without_filler(frame), title_note(rows[:at]))
+    return SourceTable(name, without_filler(frame), title_note(rows[:at]))

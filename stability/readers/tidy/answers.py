@@ -11,7 +11,7 @@ import pandas as pd
 from stability.errors import InputError, listing
 from stability.parsing.probabilities import MOST_AMBIGUOUS, option_probabilities
 from stability.parsing.reply import parse_reply
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.row_options import declared_spellings, shown_to_rows
 from stability.readers.tidy.wide_to_long import weighted_rows
 from stability.study.categoricals import label, recode
@@ -23,7 +23,7 @@ _MAYBE_MISSING = ("None", "N/A", "n/a")  # these can be options, though not of a
 _CALL_SUCCEEDED = ("ok", "success", "succeeded", "completed", "200")
 
 
-def with_answers(part: Part, facets: Sequence[str], request: Request) -> Part:
+def with_answers(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
     frame = part.frame
     if "status" in frame:
         frame = frame.assign(status=recode(frame["status"], _status))
@@ -44,7 +44,7 @@ def _status(value: object) -> str:
     return "" if text in _CALL_SUCCEEDED else text
 
 
-def _without_missing_marks(part: Part, request: Request) -> Part:
+def _without_missing_marks(part: SourceTable, request: Request) -> SourceTable:
     refuse_too_many_levels(part.frame["answer"])
     if request.items is None and "shown" not in part.frame:
         _refuse_free_text(part.frame["answer"])
@@ -73,7 +73,7 @@ def _refuse_free_text(answer: pd.Series) -> None:
         )
 
 
-def _from_replies(part: Part, facets: Sequence[str], request: Request) -> Part:
+def _from_replies(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
     frame = part.frame
     way_of_row, ways = shown_to_rows(frame, facets, request)
 
@@ -91,7 +91,7 @@ def _from_replies(part: Part, facets: Sequence[str], request: Request) -> Part:
     return replace(part, frame=frame, parsed=True)
 
 
-def _from_tokens(part: Part, facets: Sequence[str], request: Request) -> Part:
+def _from_tokens(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
     frame = part.frame
     way_of_row, ways = shown_to_rows(frame, facets, request)
     masses = [

@@ -11,9 +11,9 @@ import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.readers.find_files import fields_of, placeholders
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.study.categoricals import codes_of, key, label, recode
-from stability.study.names import GROUP, IDEA, OPTIONAL_COLUMNS, ROLES
+from stability.study.names import IDEA, MODEL, OPTIONAL_COLUMNS, ROLES
 
 # In order of preference, where a file has several.
 _USUAL = {
@@ -53,7 +53,7 @@ def holds_answers(name: str) -> bool:
     return any(MEANING.get(k) in ("answer", "raw_text") for k in (key(name), key(name)[:-1]))
 
 
-def with_fields(part: Part, fields: Mapping[str, str]) -> Part:
+def with_fields(part: SourceTable, fields: Mapping[str, str]) -> SourceTable:
     """Add what the file's path says as columns."""
     frame = part.frame
     for name, value in fields.items():
@@ -68,7 +68,7 @@ def with_fields(part: Part, fields: Mapping[str, str]) -> Part:
     return replace(part, frame=frame, facets=(*part.facets, *fields))
 
 
-def name_columns(part: Part, request: Request) -> Part:
+def name_columns(part: SourceTable, request: Request) -> SourceTable:
     """Apply the caller's mapping, then recognise usual names. A note gives the mapping used."""
     frame, facets, mapping = part.frame, list(part.facets), {}
     for ours, theirs in request.columns.items():
@@ -105,7 +105,7 @@ def with_usual_facets(request: Request) -> Request:
         ours = MEANING.get(key(name))
         if ours not in ROLES or name == ours or name in has_role or name in columns:
             continue
-        renames = ours in (GROUP, IDEA) or key(name) == ours
+        renames = ours in (MODEL, IDEA) or key(name) == ours
         if renames and ours not in (*facets, *columns):
             facets[position], columns[ours] = ours, name
         elif not renames:
@@ -114,7 +114,7 @@ def with_usual_facets(request: Request) -> Request:
 
 
 def _recognised(frame: pd.DataFrame, given: Mapping[str, str], request: Request) -> dict[str, str]:
-    skipped = {*given, *(role for role in request.roles if role not in (GROUP, IDEA))}
+    skipped = {*given, *(role for role in request.roles if role not in (MODEL, IDEA))}
     # What the caller chose as the source of answers is the only source.
     chose_source = {"raw_text", "top_logprobs"} & set(given) or any(map(_is_weight_column, given))
     if chose_source or request.wide:

@@ -13,7 +13,7 @@ from pandas.api.types import union_categoricals
 
 from stability._files import blaming
 from stability.errors import InputError, listing
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.answers import with_answers
 from stability.readers.tidy.columns import name_columns, with_usual_facets
 from stability.readers.tidy.row_options import declares_options, with_shown_options
@@ -22,14 +22,14 @@ from stability.readers.tidy.saved_studies import with_saved_settings
 from stability.readers.tidy.wide_to_long import lengthen
 from stability.study.categoricals import combinations, recode
 from stability.study.item_table import unused_columns
-from stability.study.names import GROUP, ROLES
+from stability.study.names import MODEL, ROLES
 from stability.study.study import Provenance, Study
 from stability.study.validation import RowError, choose_facets
 
 _FILLERS = {"count": 1}  # beside a file of counts, a row of another file is one answer
 
 
-def stack(parts: Sequence[Part], facets: Sequence[str]) -> pd.DataFrame:
+def stack(parts: Sequence[SourceTable], facets: Sequence[str]) -> pd.DataFrame:
     if len(parts) == 1:
         return _with_model_of_errors(parts[0].frame)
     columns = {}
@@ -52,7 +52,7 @@ def stack(parts: Sequence[Part], facets: Sequence[str]) -> pd.DataFrame:
 
 
 @contextmanager
-def locating(parts: Sequence[Part], *, named: bool = True) -> Iterator[None]:
+def locating(parts: Sequence[SourceTable], *, named: bool = True) -> Iterator[None]:
     """Say where in which file a faulty row of the stacked table was."""
     try:
         yield
@@ -65,7 +65,7 @@ def locating(parts: Sequence[Part], *, named: bool = True) -> Iterator[None]:
 
 
 def refuse_pooled_files(
-    answers: pd.DataFrame, parts: Sequence[Part], facets: Sequence[str]
+    answers: pd.DataFrame, parts: Sequence[SourceTable], facets: Sequence[str]
 ) -> None:
     """Two files in one cell are repeats only if a column `run` or `repeat` says so."""
     if len(parts) == 1:
@@ -88,16 +88,16 @@ def refuse_pooled_files(
 
 def _with_model_of_errors(frame: pd.DataFrame) -> pd.DataFrame:
     """A failed call returns no model name. Where only one model was asked, it is that one."""
-    if not {GROUP, "status"} <= set(frame):
+    if not {MODEL, "status"} <= set(frame):
         return frame
-    model = recode(frame[GROUP])
+    model = recode(frame[MODEL])
     if len(model.cat.categories) != 1:
         return frame
     unnamed = model.isna().to_numpy() & (frame["status"] == "error").to_numpy()
     return frame.assign(model=model.mask(unnamed, model.cat.categories[0]))
 
 
-def assemble(parts: Sequence[Part], request: Request, provenance: Provenance) -> Study:
+def assemble(parts: Sequence[SourceTable], request: Request, provenance: Provenance) -> Study:
     """Bring each part into long form, stack them, and note what the user should know."""
     facets_were_named = request.facets is not None
     if saved := [part.saved for part in parts if part.saved]:
@@ -139,7 +139,7 @@ def assemble(parts: Sequence[Part], request: Request, provenance: Provenance) ->
     return replace(study, provenance=provenance, instruments=request.instruments)
 
 
-def _long_form(part: Part, request: Request) -> Part:
+def _long_form(part: SourceTable, request: Request) -> SourceTable:
     with blaming(part.name):
         if part.frame.empty:
             raise InputError("The table has no rows. Give one row for each answer.")
@@ -150,7 +150,7 @@ def _long_form(part: Part, request: Request) -> Part:
             return with_answers(part, _facets(part, request), request)
 
 
-def _facets(part: Part, request: Request) -> list[str]:
+def _facets(part: SourceTable, request: Request) -> list[str]:
     """Those that were named or else the usual ones, and any that a path or a tool supplies."""
     if request.facets is not None:
         return list(choose_facets(part.frame, request.facets, request.roles))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing
-from stability.readers.read_settings import Part
+from stability.readers.read_settings import SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
 from stability.study.categoricals import codes_of, combinations, key, recode
 from stability.study.names import IDEA, ROLES
@@ -24,7 +24,7 @@ _OUTCOME = re.compile(
 
 
 def review(
-    study: Study, frame: pd.DataFrame, parts: Sequence[Part], facets_were_named: bool
+    study: Study, frame: pd.DataFrame, parts: Sequence[SourceTable], facets_were_named: bool
 ) -> Iterator[str]:
     """Notes on the study that was built from the frame, row for row."""
     _refuse_total_row(study)

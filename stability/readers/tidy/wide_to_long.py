@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing
-from stability.readers.read_settings import Part, Request
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
 from stability.readers.tidy.row_options import declared_spellings
 from stability.study.categoricals import key, recode
@@ -29,7 +29,7 @@ _NON_ANSWERS = {status: status for status in STATUSES[1:]} | {"invalid": "unpars
 _NUMBERED = re.compile(r"(?i)(q)\d+\W.*|(?!Unnamed)([^\W\d][\w-]*?)??[ ._-]?\d+[a-z]?")
 
 
-def lengthen(part: Part, request: Request) -> Part:
+def lengthen(part: SourceTable, request: Request) -> SourceTable:
     """The part with a column `answer`, `raw_text` or `top_logprobs`."""
     frame = part.frame
     free = [n for n in frame if n not in (*ALIASES, *request.named_facets, *part.facets)]
@@ -81,7 +81,7 @@ def _item_name(column: str) -> str:
     return re.sub(r"^(?:\w+\.)*?(\w+)\.", lambda m: "" if holds_answers(m[1]) else m[0], column)
 
 
-def _items_to_rows(part: Part, items: Sequence[str]) -> Part:
+def _items_to_rows(part: SourceTable, items: Sequence[str]) -> SourceTable:
     frame = part.frame
     if IDEA in frame:
         raise InputError("A table with a column for each item cannot have an idea column too.")
@@ -131,7 +131,7 @@ def _option_columns(
     )
 
 
-def _options_to_rows(part: Part, kind: str, columns: Mapping[str, str]) -> Part:
+def _options_to_rows(part: SourceTable, kind: str, columns: Mapping[str, str]) -> SourceTable:
     values = _values(part.frame, columns)
     if kind == "logprob":
         kind, values = "probability", _exp(values)
@@ -163,7 +163,7 @@ def weighted_rows(
     return long.assign(answer=answers, status=statuses)
 
 
-def _exponentiated(part: Part) -> Part:
+def _exponentiated(part: SourceTable) -> SourceTable:
     if "probability" in part.frame:
         return part
     probability = _exp(as_numbers(part.frame["logprob"]).to_numpy()[:, None])[:, 0]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.parsing.reply import is_refusal
-from stability.readers.read_settings import Part
+from stability.readers.read_settings import SourceTable
 from stability.study.categoricals import label
 
 SINGLE_CHOICE = ("multiple_choice", "linear_scale", "likert_five", "yes_no", "dropdown")
@@ -33,7 +33,7 @@ def as_table(values: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(map(_interview, results), dtype=object)
 
 
-def melt_export(part: Part) -> Part:
+def melt_export(part: SourceTable) -> SourceTable:
     """One row for each interview and single-choice question."""
     frame = part.frame.astype(object).where(part.frame.notna(), "")
     design = _design(frame)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from stability.errors import InputError, import_extra
 from stability.parsing.shown_options import Shown
-from stability.readers.read_settings import Part
+from stability.readers.read_settings import SourceTable
 from stability.readers.tidy.columns import MEANING
 from stability.study.categoricals import key
 
@@ -22,7 +22,7 @@ def recognises(record: dict[str, Any]) -> bool:
     return {"version", "status", "eval"} <= record.keys()
 
 
-def read_log(path: Path) -> Part:
+def read_log(path: Path) -> SourceTable:
     reader = import_extra("inspect_ai.log", "inspect", "Reading Inspect logs")
     try:
         log = reader.read_eval_log(str(path), resolve_attachments=True)
@@ -35,7 +35,7 @@ def read_log(path: Path) -> Part:
     setting = _scalars(log.eval.task_args) | setting
     frame = pd.DataFrame([setting | _row(sample) for sample in log.samples], dtype=object)
     unfinished = f"The run in {path.name} ended as {log.status!r}, so samples may be missing."
-    return Part(path.name, frame, () if log.status == "success" else (unfinished,))
+    return SourceTable(path.name, frame, () if log.status == "success" else (unfinished,))
 
 
 def _row(sample: Any) -> dict[str, Any]:

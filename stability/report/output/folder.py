@@ -23,9 +23,9 @@ from stability.errors import InputError, listing
 from stability.psychometrics.scores import NAMES
 from stability.readers.find_files import file_digest
 from stability.report import outline
+from stability.report.elements import Alert, Section
 from stability.report.output.html_page import Page, render
 from stability.report.output.markdown_latex import paper_files, write_paper
-from stability.report.parts import Alert, Section
 from stability.report.sections import methods
 from stability.report.tables import Description, Estimates
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stability.report.parts import Alert, Section
+from stability.report.elements import Alert, Section
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stability.report.parts import Alert, Bullets, Figure, Lead, Part, Section, Table, Verbatim
+from stability.report.elements import (
+    Alert,
+    Bullets,
+    Element,
+    Figure,
+    Lead,
+    Section,
+    Table,
+    Verbatim,
+)
 
 _KINDS = ("svg", "pdf")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&#@^]|^[-+=]")
@@ -27,7 +36,7 @@ def paper_files(name: str, figures: int) -> list[str]:
     return [f"{name}.md", f"{name}.tex", *drawn]
 
 
-def write_paper(folder: Path, name: str, parts: Iterable[Part]) -> None:
+def write_paper(folder: Path, name: str, parts: Iterable[Element]) -> None:
     from stability.report.figures.to_matplotlib import (
         save,  # Matplotlib is slow to import, and only needed here
     )
@@ -43,14 +52,14 @@ def write_paper(folder: Path, name: str, parts: Iterable[Part]) -> None:
         (folder / f"{name}.{suffix}").write_text("\n\n".join(blocks) + "\n", "utf-8", "replace")
 
 
-def _flattened(parts: Iterable[Part]) -> Iterator[Part]:
+def _flattened(parts: Iterable[Element]) -> Iterator[Element]:
     for part in parts:
         yield part
         if isinstance(part, Section):
             yield from _flattened(part.parts)
 
 
-def _as_markdown(part: Part, image: str) -> str:
+def _as_markdown(part: Element, image: str) -> str:
     match part:
         case Section(title):
             return f"## {_markdown(title)}"
@@ -67,7 +76,7 @@ def _as_markdown(part: Part, image: str) -> str:
             return _markdown(text)
 
 
-def _as_latex(part: Part, image: str) -> str:
+def _as_latex(part: Element, image: str) -> str:
     match part:
         case Section(title):
             lines = [rf"\paragraph{{{_latex(title)}}}"]

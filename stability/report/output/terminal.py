@@ -6,12 +6,12 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from stability.report.parts import Alert, Bullets, Lead, Part, Section, Table, Verbatim
+from stability.report.elements import Alert, Bullets, Element, Lead, Section, Table, Verbatim
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def show(*parts: Part) -> None:
+def show(*parts: Element) -> None:
     console = Console(soft_wrap=True)
     for part in parts:
         match part:

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from stability.report.figures import from_tables
-from stability.report.figures.chart import Axis, Chart, Interval, Row
-from stability.report.figures.palette import LIGHT, NEUTRAL, USUAL
-from stability.report.parts import (
+from stability.report.elements import (
     MOST_FIGURE_ROWS,
     Alert,
     Bullets,
+    Element,
     Figure,
     Lead,
-    Part,
     Table,
     section,
 )
+from stability.report.figures import from_tables
+from stability.report.figures.chart import Axis, Chart, Interval, Row
+from stability.report.figures.palette import LIGHT, NEUTRAL, USUAL
 from stability.report.wording import (
     Format,
     counted,
@@ -29,14 +29,14 @@ from stability.report.wording import (
     probability,
     thousandths,
 )
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 if TYPE_CHECKING:
     from stability.decisions.compare import Comparison
 
 MANY_MISSING = 0.05  # of the answers' range: from here on, worst-case bounds are shown
 _MOST_PAIRED = 12  # in the report of a whole analysis, which should not wait for more
-_COLOURS = {"": USUAL[GROUP], "fixed_": NEUTRAL, "naive_": LIGHT}
+_COLOURS = {"": USUAL[MODEL], "fixed_": NEUTRAL, "naive_": LIGHT}
 _KINDS = {"raw": "Differences", "levelled": "Differences without each model's rating level"}
 
 
@@ -48,7 +48,7 @@ def tables(comparison: "Comparison") -> dict[str, pd.DataFrame]:
 
 
 @section("Comparing models")
-def overview(comparison: "Comparison | str") -> Iterator[Part]:
+def overview(comparison: "Comparison | str") -> Iterator[Element]:
     """Given a text, it says why there is no comparison."""
     if isinstance(comparison, str):
         yield comparison
@@ -63,7 +63,7 @@ def overview(comparison: "Comparison | str") -> Iterator[Part]:
 
 
 @section("Comparing models")
-def in_full(comparison: "Comparison") -> Iterator[Part]:
+def in_full(comparison: "Comparison") -> Iterator[Element]:
     yield Lead(_clear_differences(comparison))
     yield from _scores(comparison, folded=False)
     yield from _pairs(comparison, folded=False)
@@ -118,7 +118,7 @@ def _clear_differences(comparison: "Comparison") -> str:
     )
 
 
-def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Part]:
+def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     table = comparison.scores.sort_values("estimate", ascending=False)
     yield method(comparison)
     yield from map(Alert, comparison.outcome.caveats)
@@ -131,7 +131,7 @@ def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Part]:
         yield "Many replies hold no answer. The worst case puts them all at one end or the other."
 
 
-def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Part]:
+def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     if len(comparison.scores) < 2:
         return
     for kind, table in comparison.differences.groupby("kind", sort=False):

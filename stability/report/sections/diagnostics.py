@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import pandas as pd
 from scipy.special import bdtrc
 
+from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar, Chart, Interval, Row
 from stability.report.figures.palette import INK, LIGHT
-from stability.report.parts import MOST_FIGURE_ROWS, Bullets, Figure, Part, Table, section
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import counted, decimal, joined, part_of, shortened, thousandths
 
@@ -28,7 +28,7 @@ _AT_STAKE = {  # by how a statistic's name starts; {} is the rest of it
 
 
 @section("Predictive checks")
-def predictive_checks(estimates: Estimates) -> Iterator[Part]:
+def predictive_checks(estimates: Estimates) -> Iterator[Element]:
     checks = estimates.checks
     yield (
         "Would the fitted model produce answers like these? A check passes if the observed value "
@@ -124,7 +124,7 @@ def verdicts(estimates: Estimates) -> Iterator[str]:
 
 
 @section("Prior sensitivity")
-def prior_sensitivity(estimates: Estimates) -> Iterator[Part]:
+def prior_sensitivity(estimates: Estimates) -> Iterator[Element]:
     table = estimates.prior_sensitivity
     yield "Sensitivity is how far a share's posterior moves as the priors gain or lose weight."
     yield _on_priors(table)
@@ -145,7 +145,7 @@ def _on_priors(table: pd.DataFrame) -> str:
 
 
 @section("Convergence")
-def convergence(estimates: Estimates) -> Iterator[Part]:
+def convergence(estimates: Estimates) -> Iterator[Element]:
     yield _on_convergence(estimates)
     rows = [
         {

@@ -8,23 +8,23 @@ from dataclasses import replace
 
 import pandas as pd
 
+from stability.report.elements import Alert, Bullets, Element, Figure, Lead, Section, section
 from stability.report.figures import from_tables
 from stability.report.figures.palette import Palette
-from stability.report.parts import Alert, Bullets, Figure, Lead, Part, Section, section
 from stability.report.sections import diagnostics, metrics, non_answers, scores
 from stability.report.sections.shares import largest, rivals_for_largest
 from stability.report.tables import MOST_SCALES, Description, Estimates, by_scale
 from stability.report.wording import counted, joined, percent, scale_title, with_interval
-from stability.study.names import GROUP, IDEA
+from stability.study.names import IDEA, MODEL
 
 _ON_QUESTIONS = "models differing on particular questions"
 _ALONE = {
-    GROUP: "the model alone",
+    MODEL: "the model alone",
     IDEA: "the question alone",
-    f"{GROUP}:{IDEA}": _ON_QUESTIONS,
-    f"{IDEA}:{GROUP}": _ON_QUESTIONS,
+    f"{MODEL}:{IDEA}": _ON_QUESTIONS,
+    f"{IDEA}:{MODEL}": _ON_QUESTIONS,
 }
-_WITHIN_IDEAS = {GROUP: "models differing on the same question"}
+_WITHIN_IDEAS = {MODEL: "models differing on the same question"}
 _LEFT_OVER = {
     "noise": "noise between repeats of the same prompt",
     "residual": "noise and the interactions that cannot be told from it",
@@ -40,7 +40,7 @@ def sources_of(estimates: Estimates, label: str) -> pd.DataFrame:
     joint = {
         term: f"the {joined(parts)}"
         for term in roles["term"]
-        if ":" not in term and len(parts := term.split("+")) > 1 and {GROUP, IDEA} & set(parts)
+        if ":" not in term and len(parts := term.split("+")) > 1 and {MODEL, IDEA} & set(parts)
     }
 
     def named(names: dict[str, str], detail: str = "") -> pd.DataFrame:
@@ -84,7 +84,7 @@ def overview(estimates: Estimates, roles: Mapping[str, str]) -> Figure:
     shares = shares.reindex(labels, columns=table["name"].unique())
     of_roles, palette = Palette.of_roles(roles), Palette.of(roles)
     stripes = {row.name: of_roles.stripes(row.term) for row in table.itertuples()}
-    stripes[_ASKING] = [palette.colour(f) for f, role in roles.items() if role not in (GROUP, IDEA)]
+    stripes[_ASKING] = [palette.colour(f) for f, role in roles.items() if role not in (MODEL, IDEA)]
     if (rest := 1 - shares.sum(axis=1, min_count=1)).max() > 1e-6:
         shares[from_tables.OTHER_TERMS] = rest
     chart = from_tables.stacked_bars(shares, stripes, "Share of the variance of the answers")
@@ -101,7 +101,7 @@ _LIMITS = (
 
 
 @section("Findings")
-def findings(description: Description, estimates: Estimates | None) -> Iterator[Part]:
+def findings(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     if estimates and estimates.decomposition.empty:
         yield (
             "There is nothing to decompose; the design audit says why. The choice model was "
@@ -120,7 +120,7 @@ def findings(description: Description, estimates: Estimates | None) -> Iterator[
     yield _on_estimand(description, estimates)
 
 
-def _on_scale(estimates: Estimates, label: str, terms: pd.DataFrame) -> Iterator[Part]:
+def _on_scale(estimates: Estimates, label: str, terms: pd.DataFrame) -> Iterator[Element]:
     if label in estimates.unconverged:
         yield Alert("Not converged: these figures are provisional.")
     sources = sources_of(estimates, label)
@@ -140,7 +140,7 @@ def _on_scale(estimates: Estimates, label: str, terms: pd.DataFrame) -> Iterator
 
 
 @section("Stability of the models")
-def _on_models(description: Description) -> Iterator[Part]:
+def _on_models(description: Description) -> Iterator[Element]:
     texts = list(metrics.ranges(description))
     if description.caveats:
         caveats = counted(len(description.caveats), "caveat").removeprefix("1 ")
@@ -150,7 +150,7 @@ def _on_models(description: Description) -> Iterator[Part]:
 
 
 @section("What was estimated")
-def _on_estimand(description: Description, estimates: Estimates | None) -> Iterator[Part]:
+def _on_estimand(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     if all(options.declared for options in description.study.option_sets):
         yield "The options were declared, not taken from the data."
     else:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stability.games.preferences import TERM
+from stability.report.elements import Alert, Bullets, Element, Figure, Section, Table, section
 from stability.report.figures.chart import Axis
-from stability.report.parts import Alert, Bullets, Figure, Part, Section, Table, section
 from stability.report.sections.scores import model_figure
 from stability.report.tables import Description, Estimates, choice_label
 from stability.report.wording import (
@@ -20,7 +20,7 @@ from stability.report.wording import (
 
 
 @section("Preferences in games")
-def preferences(description: Description, estimates: Estimates | None) -> Iterator[Part]:
+def preferences(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     study, matched = description.study, description.measures.preferences
     if matched.empty:
         return
@@ -45,7 +45,7 @@ def preferences(description: Description, estimates: Estimates | None) -> Iterat
 
 def _game(
     matched: pd.DataFrame, estimates: Estimates | None, description: Description
-) -> Iterator[Part]:
+) -> Iterator[Element]:
     game = matched["game"].iloc[0]
     # Preferences with many levels, such as land uses, are left to the tables.
     has_levels = matched.groupby("preference")["towards"].transform("nunique") > 1
@@ -105,7 +105,7 @@ def _fitted_table(table: pd.DataFrame, which: str) -> Table:
 
 
 @section("One preference in different games")
-def _across_games(table: pd.DataFrame) -> Iterator[Part]:
+def _across_games(table: pd.DataFrame) -> Iterator[Element]:
     if table.empty:
         return
     yield (

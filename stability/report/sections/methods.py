@@ -12,7 +12,7 @@ from itertools import islice
 import pandas as pd
 
 from stability.errors import listing
-from stability.report.parts import Bullets, Part, Section, Table, Verbatim, section
+from stability.report.elements import Bullets, Element, Section, Table, Verbatim, section
 from stability.report.sections import comparison, plan, shares
 from stability.report.tables import Description, Estimates
 from stability.report.wording import counted, joined, percent, with_interval
@@ -32,7 +32,7 @@ def layout_of(study: Study) -> pd.DataFrame:
 
 
 @section("Design audit")
-def audit(table: pd.DataFrame) -> Iterator[Part]:
+def audit(table: pd.DataFrame) -> Iterator[Element]:
     for block, findings in table.groupby("block", sort=False):
         texts = Bullets(list(_condensed(findings)))
         yield Section(f"Block {block}", [texts]) if block else texts
@@ -53,12 +53,12 @@ NAME, FIGURES = "methods", 1
 
 
 @section("Methods, for a paper")
-def methods(description: Description, estimates: Estimates) -> Iterator[Part]:
+def methods(description: Description, estimates: Estimates) -> Iterator[Element]:
     yield paragraph(description, estimates)
     yield f"{NAME}.md and {NAME}.tex hold this, with the table of shares and a figure."
 
 
-def for_a_paper(description: Description, estimates: Estimates) -> Iterator[Part]:
+def for_a_paper(description: Description, estimates: Estimates) -> Iterator[Element]:
     yield paragraph(description, estimates)
     yield from shares.share_tables(estimates.decomposition, "decomposition.csv", folded=False)
     yield from islice(shares.share_figures(estimates.decomposition, description.palette), FIGURES)
@@ -100,7 +100,7 @@ _DESCRIBING = ("llm-stability", "numpy", "pandas", "scipy")
 
 
 @section("Input")
-def what_was_read(study: Study) -> Iterator[Part]:
+def what_was_read(study: Study) -> Iterator[Element]:
     origin = study.provenance
     source = f" ({origin.source.rstrip('.')})" if origin.source else ""
     yield f"{origin.name}{source}: {counted(len(study.answers), 'row')}."
@@ -117,7 +117,7 @@ def what_was_read(study: Study) -> Iterator[Part]:
 
 
 @section("Provenance")
-def provenance(study: Study, estimates: Estimates | None) -> Iterator[Part]:
+def provenance(study: Study, estimates: Estimates | None) -> Iterator[Element]:
     yield from what_was_read(study).parts
     facts = {"Input SHA-256": study.sha256}
     if estimates:

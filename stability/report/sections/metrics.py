@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stability.metrics.stability import idea_stability
+from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis
 from stability.report.figures.palette import Palette
-from stability.report.parts import MOST_FIGURE_ROWS, Bullets, Figure, Part, Table, section
 from stability.report.tables import Description, Estimates
 from stability.report.wording import (
     NOT_ESTIMABLE,
@@ -31,7 +31,7 @@ _TITLES = {
 
 
 @section("Metrics per model")
-def per_model(description: Description) -> Iterator[Part]:
+def per_model(description: Description) -> Iterator[Element]:
     yield (
         "Consistency: does the model repeat its answer to the same prompt? Robustness: does its "
         "answer distribution stay put when a facet changes? Agreement: how often do two levels "
@@ -94,7 +94,7 @@ def ranges(description: Description) -> Iterator[str]:
 
 
 @section("Least stable ideas")
-def least_stable_ideas(description: Description, estimates: Estimates | None) -> Iterator[Part]:
+def least_stable_ideas(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     if IDEA not in description.study.facets:
         return
     ideas = idea_stability(description.study).set_index(IDEA)

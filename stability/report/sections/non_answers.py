@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stability.metrics.non_answers import SHOWN_CHARACTERS, parse_summary
+from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis
 from stability.report.figures.palette import NEUTRAL
-from stability.report.parts import MOST_FIGURE_ROWS, Figure, Part, Table, section
 from stability.report.sections.shares import largest, share_figures, share_tables
 from stability.report.tables import Description, Estimates, by_scale
 from stability.report.wording import counted, intervals, part_of, percent, with_interval
@@ -33,7 +33,7 @@ def overall(description: Description) -> str:
 
 
 @section("Non-answers")
-def non_answers(description: Description, estimates: Estimates | None) -> Iterator[Part]:
+def non_answers(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     yield overall(description)
     table = description.non_answers
     if description.study.provenance.validity_known and table["count"].any():
@@ -48,7 +48,7 @@ def non_answers(description: Description, estimates: Estimates | None) -> Iterat
         yield _answered(description, estimates)
 
 
-def _by_model(rates: pd.DataFrame) -> Iterator[Part]:
+def _by_model(rates: pd.DataFrame) -> Iterator[Element]:
     rates = rates.drop_duplicates(["status", "model"])
     pooled = rates[rates["status"] == ALL].set_index("model")
     shown = pooled.assign(estimate=pooled["rate"]).nlargest(MOST_FIGURE_ROWS, "estimate")
@@ -85,7 +85,7 @@ def _by_level(rates: pd.DataFrame) -> Table:
 
 
 @section("What decides whether there is an answer")
-def _answered(description: Description, estimates: Estimates) -> Iterator[Part]:
+def _answered(description: Description, estimates: Estimates) -> Iterator[Element]:
     yield "The same decomposition, of answering or not. Failed calls (status error) are left out."
     for label, terms in by_scale(estimates.answered):
         state = " (not converged)" if label in estimates.unconverged else ""

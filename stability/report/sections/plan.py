@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from stability.report.elements import Alert, Element, Figure, Table, section
 from stability.report.figures.chart import Axis, Chart, Interval, Row
 from stability.report.figures.palette import INK, NEUTRAL
-from stability.report.parts import Alert, Figure, Part, Table, section
 from stability.report.wording import intervals, joined, probability, thousandths, with_interval
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def tables(plan: "StudyPlan") -> dict[str, pd.DataFrame]:
 
 
 @section("Planning the next study")
-def overview(plan: "StudyPlan | str") -> Iterator[Part]:
+def overview(plan: "StudyPlan | str") -> Iterator[Element]:
     """Given a text, it says why there is no plan."""
     if isinstance(plan, str):
         yield plan
@@ -48,7 +48,7 @@ def overview(plan: "StudyPlan | str") -> Iterator[Part]:
 
 
 @section("Planning the next study")
-def in_full(plan: "StudyPlan") -> Iterator[Part]:
+def in_full(plan: "StudyPlan") -> Iterator[Element]:
     yield method(plan)
     yield _verdict(plan)
     if plan.warnings:

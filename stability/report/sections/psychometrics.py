@@ -13,10 +13,10 @@ from stability.psychometrics.correlations import PAIR, both_ways
 from stability.psychometrics.human_norms import NOT_COMPARED, UNMATCHED
 from stability.psychometrics.samples import BETWEEN, MIN_RESPONDENTS, TOO_FEW, WITHIN
 from stability.psychometrics.scores import SUBSCALE
+from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis
 from stability.report.figures.palette import NEUTRAL
-from stability.report.parts import MOST_FIGURE_ROWS, Bullets, Figure, Part, Table, section
 from stability.report.tables import Description
 from stability.report.wording import (
     analyze_file,
@@ -32,7 +32,7 @@ from stability.study.names import ALL
 
 
 @section("Contrasts by attribute")
-def contrasts(description: Description) -> Iterator[Part]:
+def contrasts(description: Description) -> Iterator[Element]:
     table = description.measures.contrasts
     if table.empty:
         return
@@ -60,7 +60,7 @@ def _significant(value: float) -> str:
 
 
 @section("Against human norms")
-def norms(description: Description) -> Iterator[Part]:
+def norms(description: Description) -> Iterator[Element]:
     table = description.measures.against_norms
     if table.empty:
         return
@@ -94,7 +94,7 @@ _RELATIONS = ("agrees", "absent", "reversed", "extra")
 
 
 @section("Correlations between subscales")
-def correlations(description: Description) -> Iterator[Part]:
+def correlations(description: Description) -> Iterator[Element]:
     table, human = description.measures.correlations, description.measures.against_humans
     if table.empty:
         return
@@ -122,19 +122,19 @@ def headline(table: pd.DataFrame, level: str) -> pd.DataFrame:
 
 
 @section("Within models, across their profiles")
-def _within(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Part]:
+def _within(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
     if len(table):
         yield f"Scores are taken about each model's mean. For each model alone, see {_FILE}."
         yield from _sample(table, human)
 
 
 @section("Between models")
-def _between(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Part]:
+def _between(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
     if len(table):
         yield from _sample(table, human)
 
 
-def _sample(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Part]:
+def _sample(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
     n = f"n = {table['respondents'].max():,}"
     if too_few := (table["note"] == TOO_FEW).all():
         yield (
@@ -161,7 +161,7 @@ def matrix(table: pd.DataFrame, column: str) -> Figure:
     return _heatmap(caption, both_ways(table), column, square=True)
 
 
-def _beside_people(human: pd.DataFrame, n: str, too_few: bool) -> Iterator[Part]:
+def _beside_people(human: pd.DataFrame, n: str, too_few: bool) -> Iterator[Element]:
     yield _heatmap("People", human, "human", blank="ns")
     caption = f"LLMs: too few respondents, {n}" if too_few else f"LLMs, corrected, {n}"
     yield _heatmap(caption, human, "corrected")
@@ -210,7 +210,7 @@ def _written(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @section("Reliability")
-def reliability(description: Description) -> Iterator[Part]:
+def reliability(description: Description) -> Iterator[Element]:
     table = description.measures.reliability
     if table.empty:
         return

@@ -10,20 +10,20 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stability.metrics.cell_values import levels_of
-from stability.report.figures import from_tables
-from stability.report.figures.chart import Axis, Heatmap
-from stability.report.figures.palette import Palette
-from stability.report.parts import (
+from stability.report.elements import (
     MOST_FIGURE_ROWS,
     MOST_OPEN_ROWS,
     MOST_TABLE_ROWS,
     Alert,
     Bullets,
+    Element,
     Figure,
-    Part,
     Table,
     section,
 )
+from stability.report.figures import from_tables
+from stability.report.figures.chart import Axis, Heatmap
+from stability.report.figures.palette import Palette
 from stability.report.tables import MOST_INSTRUMENTS, Description, Estimates
 from stability.report.wording import (
     analyze_file,
@@ -36,11 +36,11 @@ from stability.report.wording import (
     probability,
     shortened,
 )
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 
 
 @section("Profiles by instrument")
-def profiles(description: Description) -> Iterator[Part]:
+def profiles(description: Description) -> Iterator[Element]:
     study, table = description.study, description.profiles
     if table.empty:
         return
@@ -82,15 +82,15 @@ def profile(description: Description, instrument: str) -> Figure:
 
 def model_figure(caption: str, table: pd.DataFrame, description: Description, axis: Axis) -> Figure:
     """See `plots.by_model`."""
-    models = levels_of(description.study, GROUP)
+    models = levels_of(description.study, MODEL)
     shown = models[:MOST_FIGURE_ROWS]
-    chart = from_tables.by_model(table, shown, description.palette.colour(GROUP), axis)
+    chart = from_tables.by_model(table, shown, description.palette.colour(MODEL), axis)
     if isinstance(chart, Heatmap):
         caption += f". {axis.label}: purple is high, orange low"
     return Figure(caption + part_of(shown, models, "first", "models"), chart)
 
 
-def _types(table: pd.DataFrame) -> Iterator[Part]:
+def _types(table: pd.DataFrame) -> Iterator[Element]:
     for instrument, own in table.groupby("instrument"):
         own = own.assign(text=own["letter"] + " (" + own["probability"].map(probability) + ")")
         rows = own.pivot(index=["model", "profile", "type"], columns="subscale", values="text")
@@ -106,7 +106,7 @@ _SINGLE_ANSWERS = "(single answers)"
 
 
 @section("What moves each score")
-def score_shares(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def score_shares(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     table = estimates.score_decomposition
     if table.empty:
         return
@@ -147,7 +147,7 @@ _BASES = {
 
 
 @section("Scores")
-def scores(description: Description) -> Iterator[Part]:
+def scores(description: Description) -> Iterator[Element]:
     table = description.scores
     if table.empty:
         return
@@ -177,7 +177,7 @@ def _written(table: pd.DataFrame) -> pd.DataFrame:
 
 
 @section("Dependence within runs")
-def run_dependence(description: Description) -> Iterator[Part]:
+def run_dependence(description: Description) -> Iterator[Element]:
     table = description.run_dependence
     if table.empty:
         return

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Lead, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar
 from stability.report.figures.palette import Palette
-from stability.report.parts import MOST_FIGURE_ROWS, Figure, Lead, Part, Table, section
 from stability.report.sections.shares import share_figures, share_tables
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import (
@@ -22,13 +22,13 @@ from stability.report.wording import (
     thousandths,
     told_apart,
 )
-from stability.study.names import GROUP
+from stability.study.names import MODEL
 
 _STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET = 7, 3, 4
 
 
 @section("Further views")
-def further_views(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def further_views(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     yield _by_role(estimates)
     yield _total_effects(estimates, palette)
     yield _per_model(estimates, palette)
@@ -36,7 +36,7 @@ def further_views(estimates: Estimates, palette: Palette) -> Iterator[Part]:
 
 
 @section("A second view: new levels")
-def generalised(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def generalised(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     table = estimates.generalised[estimates.generalised["sampled"] != ""]
     if table.empty:
         return
@@ -53,7 +53,7 @@ def generalised(estimates: Estimates, palette: Palette) -> Iterator[Part]:
 
 
 @section("By role")
-def _by_role(estimates: Estimates) -> Iterator[Part]:
+def _by_role(estimates: Estimates) -> Iterator[Element]:
     if estimates.by_role["term"].equals(estimates.decomposition["term"]):
         yield "Each role has one facet, so the shares by role are those of the decomposition."
         return
@@ -62,7 +62,7 @@ def _by_role(estimates: Estimates) -> Iterator[Part]:
 
 
 @section("Total effects")
-def _total_effects(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def _total_effects(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     yield (
         "Each facet with every interaction that it takes part in. These overlap, so they do not "
         "sum to 100%. Where some interactions were not estimated, as without repeats, each is a "
@@ -75,7 +75,7 @@ def _total_effects(estimates: Estimates, palette: Palette) -> Iterator[Part]:
 
 
 @section("What moves each model")
-def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     if estimates.per_model.empty:
         return
     yield (
@@ -86,19 +86,19 @@ def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Part]:
     for _, rows in scales:
         yield per_model_figure(rows, palette)
     for label, rows in scales:
-        top = rows.sort_values("mean", ascending=False).groupby(GROUP).head(_NAMED_TERMS)
+        top = rows.sort_values("mean", ascending=False).groupby(MODEL).head(_NAMED_TERMS)
         texts = (top["term"] + ": " + intervals(top)).where(top["mean"].notna(), NOT_ESTIMABLE)
-        ranks = top.assign(text=texts, rank=top.groupby(GROUP).cumcount() + 1)
-        wide = ranks.pivot(index=GROUP, columns="rank", values="text").add_prefix("Term ")
-        variance = rows.groupby(GROUP, sort=False)["variance"].first().map("{:.3g}".format)
+        ranks = top.assign(text=texts, rank=top.groupby(MODEL).cumcount() + 1)
+        wide = ranks.pivot(index=MODEL, columns="rank", values="text").add_prefix("Term ")
+        variance = rows.groupby(MODEL, sort=False)["variance"].first().map("{:.3g}".format)
         table = variance.to_frame("Variance").join(wide).rename_axis("Model").reset_index()
         yield Table(f"Each model's highest shares of {label}", table, "per_model.csv", folded=True)
 
 
 def per_model_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
     """Of one scale."""
-    shares = rows.pivot(index=GROUP, columns="term", values="mean")
-    shares = shares.loc[rows[GROUP].unique(), rows["term"].unique()]
+    shares = rows.pivot(index=MODEL, columns="term", values="mean")
+    shares = shares.loc[rows[MODEL].unique(), rows["term"].unique()]
     kept = shares.columns.isin(shares.mean().nlargest(_STACKED_TERMS).index)
     stripes = {term: palette.stripes(term) for term in shares.columns[kept]}
     shown = shares.loc[:, kept].head(MOST_FIGURE_ROWS)
@@ -110,7 +110,7 @@ def per_model_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
 
 
 @section("Which levels move answers, and which way")
-def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     viewed = set(estimates.per_level["facet"])
     if lacking := [name for name in estimates.total_effects["term"].unique() if name not in viewed]:
         yield (

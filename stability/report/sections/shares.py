@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.palette import Palette
-from stability.report.parts import MOST_FIGURE_ROWS, Figure, Part, Table, section
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import intervals, joined, part_of, percent, scale_title, with_interval
 from stability.study.names import IDEA
 
 
 @section("Variance decomposition")
-def decomposition(estimates: Estimates, palette: Palette) -> Iterator[Part]:
+def decomposition(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     table = estimates.decomposition
     yield (
         "Each scale's shares sum to 100%, and lines are 95% credible intervals. A term such as "
@@ -33,7 +33,7 @@ def decomposition(estimates: Estimates, palette: Palette) -> Iterator[Part]:
         yield from share_tables(table, "decomposition.csv", folded=True)
 
 
-def against_truth(estimates: Estimates) -> Iterator[Part]:
+def against_truth(estimates: Estimates) -> Iterator[Element]:
     table = _with_truth(estimates)
     yield from share_tables(table, "decomposition.csv", folded=False)
     covered = table["share"].between(table["lower"], table["upper"])
@@ -101,7 +101,7 @@ _IDEAS_SHOWN = 10
 
 
 @section("Item triage")
-def triage(estimates: Estimates) -> Iterator[Part]:
+def triage(estimates: Estimates) -> Iterator[Element]:
     if estimates.triage.empty:
         return
     yield (

@@ -79,17 +79,17 @@ class Section:
     """Paragraphs, tables, figures and subsections, in reading order. An empty one is not shown."""
 
     title: str
-    parts: Sequence["Part"]
+    parts: Sequence["Element"]
     narrow: bool = False  # it may stand beside the next such section
 
 
-type Part = str | Alert | Lead | Bullets | Verbatim | Table | Figure | Section
+type Element = str | Alert | Lead | Bullets | Verbatim | Table | Figure | Section
 
 
-def section[**P](title: str) -> Callable[[Callable[P, Iterable[Part]]], Callable[P, Section]]:
+def section[**P](title: str) -> Callable[[Callable[P, Iterable[Element]]], Callable[P, Section]]:
     """Turn a function that yields parts into one that returns a section."""
 
-    def decorate(parts_of: Callable[P, Iterable[Part]]) -> Callable[P, Section]:
+    def decorate(parts_of: Callable[P, Iterable[Element]]) -> Callable[P, Section]:
         @wraps(parts_of)
         def build(*arguments: P.args, **keywords: P.kwargs) -> Section:
             return Section(title, list(_filled(parts_of(*arguments, **keywords))))
@@ -99,7 +99,7 @@ def section[**P](title: str) -> Callable[[Callable[P, Iterable[Part]]], Callable
     return decorate
 
 
-def _filled(parts: Iterable[Part]) -> Iterator[Part]:
+def _filled(parts: Iterable[Element]) -> Iterator[Element]:
     for part in parts:
         match part:
             case "" | Lead("") | Section(parts=[]) | Bullets(texts=[]):
