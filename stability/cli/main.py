@@ -9,17 +9,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from stability.cli import compare_plan, run
+from stability.cli import compare_plan, run, study
 from stability.cli import options as opt
-from stability.errors import InputError
-
-BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+from stability.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
+from stability.errors import ON_COMMAND_LINE, InputError
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         # A pipe's encoding may lack the characters in users' names.
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+        before = ON_COMMAND_LINE.set(True)
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -29,6 +29,8 @@ class _Commands(TyperGroup):
             if not _interrupted(error):
                 raise
             raise typer.Exit(INTERRUPTED) from error
+        finally:
+            ON_COMMAND_LINE.reset(before)
 
 
 def _interrupted(error: BaseException | None) -> bool:
@@ -61,83 +63,17 @@ def demo(
     from stability.report.tables import Description
 
     simulation = demo_study() if simulated else None
-    study, truth = (simulation.study, simulation.truth) if simulation else (example(), None)
-    if not analyze.analyze(Description(study), out, truth=truth):
+    answers, truth = (simulation.study, simulation.truth) if simulation else (example(), None)
+    if not analyze.analyze(Description(answers), out, truth=truth):
         raise typer.Exit(NOT_CONVERGED)
 
 
-# One signature, so that the same command line serves for a quick look and for the full analysis.
-@app.command("describe", help="Report metrics and scores only, without sampling.")
-@app.command("analyze", help="Decompose the variance of the answers, and write a report.")
-def study_command(
-    context: typer.Context,
-    source: opt.Source,
-    out: opt.Out,
-    options: opt.Options = None,
-    ordered: opt.Ordered = None,
-    shared: opt.Shared = None,
-    items: opt.Items = None,
-    instrument: opt.Instrument = None,
-    deterministic: opt.Deterministic = False,
-    refusal_as_option: opt.RefusalAsOption = False,
-    facets: opt.Facets = None,
-    role: opt.Role = None,
-    where: opt.Where = None,
-    column: opt.Column = None,
-    wide: opt.Wide = None,
-    parse: opt.Parse = False,
-    markers: opt.Markers = None,
-    encoding: opt.Encoding = None,
-    attributes: opt.Attributes = None,
-    norms: opt.Norms = None,
-    scale: opt.Scale = None,
-    spec: opt.Spec = None,
-    seed: opt.Seed = None,
-    budget: opt.Budget = None,
-    scheduler: opt.Scheduler = None,
-) -> None:
-    from stability.api import analyze
-    from stability.api.inputs import open_input
-    from stability.cli import options as values
-    from stability.psychometrics.side_tables import read_attributes, read_norms
-    from stability.report.output.folder import protect_inputs
-    from stability.report.tables import Description
-
-    conditions = values.grouped("--where", where)
-    inputs = (source, items, norms, *(attributes or ()))
-    protect_inputs(out, [Path(given).expanduser() for given in inputs if given])
-    study = open_input(
-        source,
-        options=values.listed(options),
-        ordered=ordered,
-        shared=shared,
-        items=items,
-        instruments=instrument,
-        deterministic=deterministic,
-        facets=values.listed(facets),
-        roles=values.roles(role),
-        columns=values.assigned("--column", column),
-        wide=values.listed(wide),
-        parse=parse,
-        markers=values.listed(markers),
-        encoding=encoding,
-    )
-    study = values.selected(study, conditions)
-    study = study.with_refusal_as_option() if refusal_as_option else study
-    description = Description(
-        study,
-        attributes=[read_attributes(file, encoding=encoding) for file in attributes or ()],
-        norms=None if norms is None else read_norms(norms, encoding=encoding),
-        seed=Description.seed if seed is None else seed,
-    )
-    fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
-    fitting = {name: value for name, value in fitting.items() if value is not None}
-    if context.command.name == "describe":
-        analyze.describe(description, out, unused=[f"--{name}" for name in fitting])
-    elif not analyze.analyze(description, out, **fitting):
-        raise typer.Exit(NOT_CONVERGED)
-
-
+app.command("analyze", help="Decompose the variance of the answers, and write a report.")(
+    study.study_command
+)
+app.command("describe", help="Report metrics and scores only, without sampling.")(
+    study.study_command
+)
 app.command()(compare_plan.compare)
 app.command()(compare_plan.plan)
 app.command()(run.init)
