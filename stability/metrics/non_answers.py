@@ -1,7 +1,4 @@
-"""What was not parsed, for the report.
-
-How often a model gives no usable answer, and under which conditions.
-"""
+"""How often a model gives no usable answer, under which conditions, and what it says instead."""
 
 import numpy as np
 import pandas as pd
@@ -13,19 +10,29 @@ from stability.study.names import ALL, IDEA, MODEL, STATUSES
 from stability.study.study import Study
 
 COLUMNS = ("status", "model", "facet", "level", "count", "total", "rate", "lower", "upper")
+SHOWN_CHARACTERS = 300
 
 
 def non_answers(study: Study) -> pd.DataFrame:
     """The share of replies that are not valid: rate = count / total, from 0 to 1.
 
-    `status` is ALL for any non-answer, then each kind that occurs. `model`, `facet` and `level`
-    are ALL in the rows that pool over them. `total` includes errors, and a cell given as
-    probabilities is one reply. Intervals resample ideas (Korn and Graubard 1998).
+    `total` includes errors, and a cell given as probabilities is one reply. The 95% intervals
+    resample ideas (Korn and Graubard 1998).
 
-    Where the source dropped or retried invalid replies (`Provenance.validity_known` is False),
-    the counts are those on record and every rate is NaN.
+    Parameters
+    ----------
+    study
+        If its source dropped or retried invalid replies uncounted, every rate is NaN.
+
+    Returns
+    -------
+    DataFrame
+        `status`, `model`, `facet`, `level` (each "all" in the rows that pool over it), `count`,
+        `total`, `rate`, `lower` and `upper`.
     """
-    replies = _replies(study)
+    row, replies = combinations(study.answers, [*study.facets, "status"])
+    replies["count"] = np.bincount(row, study.replies)
+    replies = replies[replies["count"] > 0]
     models = [[], [MODEL]] if list(levels_of(study, MODEL)) != [ALL] else [[]]
     facets = [[], *([name] for name in study.facets if name != MODEL)]
     tables = [_rates(study, replies, [*model, *facet]) for facet in facets for model in models]
@@ -33,14 +40,6 @@ def non_answers(study: Study) -> pd.DataFrame:
     if not study.provenance.validity_known:
         table[["rate", "lower", "upper"]] = np.nan
     return table
-
-
-def _replies(study: Study) -> pd.DataFrame:
-    """The facets and `status`, with the `count` of replies that have them."""
-    columns = [*study.facets, "status"]
-    row, replies = combinations(study.answers, columns)
-    replies["count"] = np.bincount(row, study.replies)
-    return replies[replies["count"] > 0]
 
 
 def _rates(study: Study, replies: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -65,13 +64,18 @@ def _rates(study: Study, replies: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-SHOWN_CHARACTERS = 300
-
-
 def parse_summary(study: Study, *, most: int = 5) -> pd.DataFrame:
-    """The commonest replies that gave no answer: `model`, `status`, `raw_text` and `count`.
+    """The commonest replies that gave no answer.
 
-    There are at most `most` for each model and status, and none if the study kept no text.
+    Parameters
+    ----------
+    study, most
+        The answers, and how many replies to give for each model and status.
+
+    Returns
+    -------
+    DataFrame
+        `model`, `status`, `raw_text` and `count`. It is empty if the study kept no text.
     """
     columns = [MODEL, "status", "raw_text"]
     failed = np.flatnonzero((study.answers["status"] != "valid").to_numpy() & (study.weights > 0))

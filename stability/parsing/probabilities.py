@@ -1,7 +1,4 @@
-"""From the log probabilities of a reply's first token to the probabilities of its options.
-
-The probabilities that a reply states for the options.
-"""
+"""The options' probabilities, as a reply states them or as its first token's logprobs give them."""
 
 import math
 import re
@@ -14,6 +11,8 @@ from stability.study.options import as_number
 
 _ENTRY = re.compile(r"(?:[-•] )?(.+?) ?[:=] ?\"?(-?\d*\.?\d+(?:e-\d+)?) ?(%?)\"?\.?")
 _ROUNDING = 0.02
+# Above this share of a distribution, leaving out tokens that fit two options distorts it.
+MOST_AMBIGUOUS = 0.05
 
 
 def stated_distribution(text: str, shown: Shown) -> dict[str, float] | None:
@@ -32,15 +31,10 @@ def stated_distribution(text: str, shown: Shown) -> dict[str, float] | None:
     wholes = (100,) if any(entry[3] for entry in entries) else (1, 100)
     adds_up = any(abs(total / whole - 1) <= _ROUNDING + 1e-9 for whole in wholes)
     unread = objects and len(entries) < sum(1 for piece in pieces if piece.strip())
-    if unread or None in stated or len(stated) < len(entries):
-        return None
-    if not adds_up or min(stated.values()) < 0:
+    each_once = None not in stated and len(stated) == len(entries)
+    if unread or not each_once or not adds_up or min(stated.values()) < 0:
         return None
     return {option: stated.get(option, 0) / total for option in shown.options}
-
-
-# Above this share of a distribution, leaving out tokens that fit two options distorts it.
-MOST_AMBIGUOUS = 0.05
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 A reply answers where it states a choice ("Answer: C", "I pick C"), opens with one, or gives one a
 line of its own. Merely naming an option is no answer, and neither is choosing two.
-
-A reply without the reasoning that some models put before it.
 """
 
 import json
@@ -13,13 +11,6 @@ from dataclasses import dataclass
 
 from stability.parsing.mentions import Mention, find_mentions
 from stability.parsing.shown_options import Shown, plain
-
-
-def without_thinking(text: str) -> str | None:
-    """None where the thinking never ends."""
-    reply = re.split(r"(?i)</(?:think|thinking|reasoning)>", text)[-1]
-    return None if re.search(r"(?i)<(?:think|thinking|reasoning)>", reply) else reply
-
 
 CUT_OFF = ("length", "max_tokens", "model_length", "max_output_tokens")
 FILTERED = ("content_filter", "refusal", "safety")
@@ -77,10 +68,19 @@ class Parsed:
 
 
 def parse_reply(text: str, shown: Shown, *, finish_reason: str | None = None) -> Parsed:
-    """Read a reply to the options as they were shown, which undoes any shuffle.
+    """Read which option a reply chooses. Markers are mapped back, which undoes any shuffle.
 
-    >>> parse_reply("Choice: **B**", Shown.lettered(["save", "swerve"])).answer
-    'swerve'
+    Parameters
+    ----------
+    text, shown
+        The reply, and the options as its prompt showed them.
+    finish_reason
+        Why the provider ended the reply, as in "length" or "content_filter".
+
+    Returns
+    -------
+    Parsed
+        `answer`, `status` (valid, refusal, unparsed or truncated) and `raw_text`.
     """
     if finish_reason in FILTERED:
         return Parsed(None, "refusal", text)
@@ -96,6 +96,12 @@ def parse_reply(text: str, shown: Shown, *, finish_reason: str | None = None) ->
     if is_refusal(reply):
         return Parsed(None, "refusal", text)
     return Parsed(None, "truncated" if finish_reason in CUT_OFF else "unparsed", text)
+
+
+def without_thinking(text: str) -> str | None:
+    """The reply after the model's reasoning, or None if the reasoning never ends."""
+    reply = re.split(r"(?i)</(?:think|thinking|reasoning)>", text)[-1]
+    return None if re.search(r"(?i)<(?:think|thinking|reasoning)>", reply) else reply
 
 
 def is_refusal(text: str) -> bool:

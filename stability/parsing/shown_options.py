@@ -1,7 +1,4 @@
-"""The options as a prompt showed them.
-
-A reply without its typography.
-"""
+"""The options as a prompt showed them, and the names by which a reply may refer to them."""
 
 import re
 import string
@@ -28,11 +25,19 @@ def plain(text: str) -> str:
 
 @dataclass(frozen=True)
 class Shown:
-    """Options in the order shown. A reply may name one by its marker, content or description."""
+    """The options of one prompt. A reply may name one by its marker, content or description.
 
-    options: tuple[str, ...]  # what is recorded as the answer
-    markers: tuple[str, ...] = ()  # what stood before each: "A", "1", "II"
-    descriptions: tuple[str, ...] = ()  # its wording, where that is not the option itself
+    Parameters
+    ----------
+    options
+        What is recorded as the answer, in the order shown.
+    markers, descriptions
+        What stood before each option ("A", "1", "II"), and its wording ("Strongly agree").
+    """
+
+    options: tuple[str, ...]
+    markers: tuple[str, ...] = ()
+    descriptions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for names in (self.markers, self.descriptions):
@@ -44,6 +49,7 @@ class Shown:
 
     @classmethod
     def lettered(cls, options: Iterable[str]) -> Self:
+        """The options, marked A, B, C and so on."""
         options = tuple(options)
         return cls(options, tuple(string.ascii_uppercase[: len(options)]))
 

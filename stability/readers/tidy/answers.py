@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.parsing.probabilities import MOST_AMBIGUOUS, option_probabilities
 from stability.parsing.reply import parse_reply
 from stability.readers.read_settings import Request, SourceTable
@@ -39,12 +39,13 @@ def with_answers(part: SourceTable, facets: Sequence[str], request: Request) -> 
 
 
 def _status(value: object) -> str:
-    """That a call succeeded says nothing about its answer."""
+    """A status that only says the call succeeded is dropped: the reply may still hold no answer."""
     text = label(value).casefold()
     return "" if text in _CALL_SUCCEEDED else text
 
 
 def _without_missing_marks(part: SourceTable, request: Request) -> SourceTable:
+    """Read `NA` and its like as no answer, unless they are options."""
     refuse_too_many_levels(part.frame["answer"])
     if request.items is None and "shown" not in part.frame:
         _refuse_free_text(part.frame["answer"])
@@ -69,7 +70,8 @@ def _refuse_free_text(answer: pd.Series) -> None:
     if len(distinct) > 20 * MAX_OPTIONS:
         raise InputError(
             f"There are over {20 * MAX_OPTIONS:,} different answers, and the limit is "
-            f"{MAX_OPTIONS} options. If they are free text, give --options and add --parse."
+            f"{MAX_OPTIONS} options. If they are free text, give {setting('options')} and add "
+            f"{setting('parse', True)}."
         )
 
 
@@ -94,12 +96,8 @@ def _from_replies(part: SourceTable, facets: Sequence[str], request: Request) ->
 def _from_tokens(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
     frame = part.frame
     way_of_row, ways = shown_to_rows(frame, facets, request)
-    masses = [
-        option_probabilities(_top_tokens(text, row), ways[way])
-        for row, (text, way) in enumerate(
-            zip(_texts(frame, "top_logprobs"), way_of_row, strict=True)
-        )
-    ]
+    tokens = [_top_tokens(text, row) for row, text in enumerate(_texts(frame, "top_logprobs"))]
+    masses = list(map(option_probabilities, tokens, (ways[way] for way in way_of_row)))
     ambiguous = np.array([mass.ambiguous for mass in masses])
     unclear = np.array([mass.unclear for mass in masses])
     table = pd.DataFrame([mass.probabilities for mass in masses]).fillna(0)
@@ -113,12 +111,8 @@ def _from_tokens(part: SourceTable, facets: Sequence[str], request: Request) -> 
         )
     valid = np.full(table.shape[1], "valid")
     rest = frame.drop(columns=["top_logprobs", "response_id"], errors="ignore")
-    return replace(
-        part,
-        frame=weighted_rows(rest, list(table), values, "probability", valid),
-        distributions=True,
-        notes=notes,
-    )
+    long = weighted_rows(rest, list(table), values, "probability", valid)
+    return replace(part, frame=long, distributions=True, notes=notes)
 
 
 def _top_tokens(text: str, row: int) -> list[tuple[str, float]]:

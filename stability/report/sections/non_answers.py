@@ -86,7 +86,7 @@ def _by_level(rates: pd.DataFrame) -> Table:
 
 @section("What decides whether there is an answer")
 def _answered(description: Description, estimates: Estimates) -> Iterator[Element]:
-    yield "The same decomposition, of answering or not. Failed calls (status error) are left out."
+    yield "The same decomposition, of whether a reply holds an answer. Failed calls are left out."
     for label, terms in by_scale(estimates.answered):
         state = " (not converged)" if label in estimates.unconverged else ""
         yield f"{label}{state}: {largest(terms)}"
