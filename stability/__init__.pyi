@@ -8,8 +8,6 @@ from .api.export import prior_checks as prior_checks
 from .api.export import prior_predictive as prior_predictive
 from .api.export import to_bambi as to_bambi
 from .api.export import to_pymc as to_pymc
-from .api.fit import Fit as Fit
-from .api.fit_file import load_fit as load_fit
 from .api.fitting import audit as audit
 from .api.fitting import fit as fit
 from .api.fitting import fit_each as fit_each
@@ -64,6 +62,8 @@ from .readers.instruments.load import instruments as instruments
 from .readers.instruments.load import items as items
 from .readers.instruments.load import load_instrument as load_instrument
 from .readers.read import read as read
+from .results.fit import Fit as Fit
+from .results.fit_file import load_fit as load_fit
 from .spec.spec import PerModelPrior as PerModelPrior
 from .spec.spec import Priors as Priors
 from .spec.spec import Spec as Spec

@@ -22,7 +22,7 @@ from stability.report.tables import Description
 from stability.study.study import Study
 
 if TYPE_CHECKING:
-    from stability.api.fit import Fit
+    from stability.results.fit import Fit
 
 
 def write_report(

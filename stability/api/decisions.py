@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from stability.api.fit import Fit
 from stability.decisions.compare import Comparison
 from stability.decisions.plan import REPEATS, StudyPlan
 from stability.errors import InputError, listing
@@ -12,6 +11,7 @@ from stability.report.elements import Alert
 from stability.report.output.folder import COMPARISON, PLAN, write_companion
 from stability.report.sections import comparison
 from stability.report.sections import plan as planning
+from stability.results.fit import Fit
 from stability.study.names import IDEA
 
 

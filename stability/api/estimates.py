@@ -4,7 +4,6 @@ import warnings
 
 import pandas as pd
 
-from stability.api.fit import Fit
 from stability.api.score_decomposition import score_decomposition
 from stability.decisions.compare import Comparison
 from stability.decisions.plan import StudyPlan
@@ -13,6 +12,7 @@ from stability.games.choice_fit import fit_choices
 from stability.games.design import designs_of
 from stability.report.output.folder import FIT_TABLES
 from stability.report.tables import Estimates, choice_label
+from stability.results.fit import Fit
 from stability.sampling.sample import BUDGET
 
 

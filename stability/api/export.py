@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stability.api.fit import Fit
 from stability.decompose.shares import by_term
 from stability.density.density import Density
 from stability.density.grid import Grid
@@ -20,6 +19,7 @@ from stability.posterior import model_criticism
 from stability.posterior.cell_draws import read_draws
 from stability.posterior.predictive_checks import check_table
 from stability.posterior.shares import MisfitView, share_table
+from stability.results.fit import Fit
 from stability.spec.bind import bind
 from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from stability.api.audit import audit_table
-from stability.api.fit import Fit
 from stability.api.progress import sampling_bars
+from stability.results.audit import audit_table
+from stability.results.fit import Fit
 from stability.sampling.sample import BUDGET, check_settings, sample_all
 from stability.spec.bind import Scales, bind, models_of_fit
 from stability.spec.spec import Spec, load_spec

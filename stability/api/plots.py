@@ -25,9 +25,9 @@ from stability.report.tables import Description
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # plotting a study loads no sampler
-    from stability.api.fit import Fit
     from stability.decisions.compare import Comparison
     from stability.decisions.plan import StudyPlan
+    from stability.results.fit import Fit
 
 type View = Literal["decomposition", "by_role", "total_effects", "generalised", "answered"]
 

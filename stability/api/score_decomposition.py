@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from stability.api.fit import Fit
 from stability.psychometrics.score_decomposition import COLUMNS, subscale_shares
+from stability.results.fit import Fit
 from stability.sampling.draws import Posterior
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from stability.api.fit import Fit
+    from stability.results.fit import Fit
 
 _goal = partial(typer.Option, metavar="X", rich_help_panel="Goal (one at most)")
 _limits = partial(typer.Option, rich_help_panel="Costs and limits")
@@ -118,9 +118,9 @@ def plan(
 @contextmanager
 def _saved_fit(folder: Path) -> Iterator["Fit"]:
     """What is shown opens by saying so if the fit has not converged."""
-    from stability.api.fit_file import load_fit
     from stability.errors import ConvergenceWarning, InputError
     from stability.report.output.folder import FIT
+    from stability.results.fit_file import load_fit
 
     if not (folder / FIT).is_file():
         raise InputError(f"{folder} holds no {FIT}. Give the --out folder of 'stability analyze'.")

@@ -10,8 +10,8 @@ from respondents import crash, own_game
 
 import stability as st
 from stability import InputError
-from stability.api.fit import Fit
 from stability.games.design import places_of
+from stability.results.fit import Fit
 from stability.spec.spec import load_spec
 
 # The instrument's B always swerves, and always spares the woman.

@@ -12,7 +12,6 @@ import pandas as pd
 import xarray as xr
 
 from stability._display import card
-from stability.api.audit import audit_table
 from stability.decisions.compare import Comparison
 from stability.decisions.outcome import Outcome, outcome_of
 from stability.decisions.plan import Costs, Goal, StudyPlan
@@ -25,6 +24,7 @@ from stability.posterior.per_level import LevelView
 from stability.posterior.predictive_checks import CheckView
 from stability.posterior.shares import MisfitView, generalised_shares, share_table
 from stability.posterior.triage import TriageView
+from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
 from stability.spec.bind import ANSWERED, Scales, bind
 from stability.spec.bound_model import BoundModel
@@ -210,7 +210,7 @@ class Fit:
 
     def save(self, path: str | Path) -> None:
         """Write one netCDF file with the study, the spec and every scale, for `load_fit`."""
-        from stability.api.fit_file import save_fit
+        from stability.results.fit_file import save_fit
 
         save_fit(self, path)
 

@@ -13,8 +13,8 @@ import numpy as np
 import xarray as xr
 
 from stability._files import replacing
-from stability.api.fit import Fit
 from stability.errors import InputError
+from stability.results.fit import Fit
 from stability.sampling.draws import Posterior
 from stability.spec.bind import models_of_fit
 from stability.spec.spec import spec_from_dict

@@ -1,0 +1,1 @@
+"""A fit, the tables that are read from it, and its file."""
