@@ -8,10 +8,21 @@ from stability.sampling.draws import Posterior
 
 
 def score_decomposition(fit: Fit) -> pd.DataFrame:
-    """Each term's share of the `variance` of each subscale's score, from the score scale's fit.
+    """Each term's share of the variance of each subscale's score, over the conditions.
 
     Averaging over items removes the idea and most of the noise, so a facet that is negligible for
-    single answers can dominate. `item_share` is the same term's share in `Fit.decomposition`.
+    single answers can dominate a score.
+
+    Parameters
+    ----------
+    fit
+        A fit of a study with keys, which includes the score scale.
+
+    Returns
+    -------
+    DataFrame
+        `scale`, `instrument`, `subscale`, `term`, the share's `mean`, `lower` and `upper`, the
+        score's `variance`, the term's `item_share` in `Fit.decomposition`, and a `note`.
     """
     items = fit.decomposition().rename(columns={"mean": "item_share"})
     scored: dict[str, Posterior] = {

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import listing
-from stability.metrics.cell_values import condition_facets, estimable, level_codes, levels_of
+from stability.metrics.cell_values import condition_facets, level_codes, levels_of
 from stability.metrics.entropy import contrasts_of
+from stability.metrics.stability import estimable
 from stability.study.categoricals import combinations
 from stability.study.names import IDEA, MODEL
 from stability.study.study import Study
@@ -18,7 +19,7 @@ ENOUGH_IDEAS = 10
 
 
 def caveats(study: Study) -> list[str]:
-    """Plain sentences on what was not estimable, or rests on only part of the cells."""
+    """A list of plain sentences on which metric was not estimable, or rests on only some cells."""
     cells = _cell_table(study)
     sentences = [*_on_unanswered(study, cells), *_on_repeats(study, cells)]
     for facet in condition_facets(study):

@@ -1,13 +1,8 @@
-"""Consistency and robustness, corrected for the bias that few repeats cause.
+"""Entropy, divergence and agreement of answer distributions, and their bias corrections.
 
-Entropy is a sum over options of f(p) = -p log p. Leaving answers out of a cell changes each
-option's frequency in one of a few ways, so every jackknife here has a closed form.
-
-No value is clipped: single cells must be free to overshoot if their average is to be right.
-
-Entropy, divergence and agreement of answer distributions, taken at face value.
-
-Options are always the last axis, and K is its length.
+Options are always the last axis, and K is its length. Leaving answers out of a cell changes each
+option's frequency in one of a few ways, so every jackknife here has a closed form. No corrected
+value is clipped: single cells must be free to overshoot if their average is to be right.
 """
 
 from collections.abc import Sequence
@@ -18,6 +13,9 @@ import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.study.categoricals import combinations
+
+# The second order multiplies rounding error by n², and by here has no bias left to remove.
+MAX_SECOND_ORDER_SIZE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +81,12 @@ def divergence(
     """JSD = H(mean of p_z) - mean of H(p_z) for each set, from 0 to log2 min(K, Z) bits.
 
     This is the Jensen-Shannon divergence with equal weights (Lin 1991), not its square root.
-    Here and below, a caller who has the cells' `entropies` can save their being computed again.
+    Here and below, pass the cells' `entropies` if they are known, to save time.
     """
     p = np.asarray(frequencies, np.float64)
-    gap = entropy(contrasts.mean(p)) - contrasts.mean(_known_or_computed(entropies, p))
+    gap = entropy(contrasts.mean(p)) - contrasts.mean(
+        entropy(p) if entropies is None else entropies
+    )
     return np.maximum(gap, 0)  # rounding can take near-equal inputs below zero
 
 
@@ -97,48 +97,29 @@ def largest_divergence(options: int, contrasts: Contrasts) -> np.ndarray:
 def plug_in_consistency(
     frequencies: np.ndarray, *, entropies: np.ndarray | None = None
 ) -> np.ndarray:
-    """1 - H(p) / log K for each cell: 0 if all options are equally likely, 1 if one is certain.
-
-    Frequencies are among valid answers. From few repeats the value is too high.
-    For K = 2 it is 1 - QF-E of Scherrer et al. 2023.
-    """
-    return 1 - _known_or_computed(entropies, frequencies) / np.log2(frequencies.shape[-1])
+    """1 - H(p) / log K for each cell. From few repeats the value is too high."""
+    entropies = entropy(frequencies) if entropies is None else entropies
+    return 1 - entropies / np.log2(frequencies.shape[-1])
 
 
 def plug_in_robustness(
     frequencies: np.ndarray, contrasts: Contrasts, *, entropies: np.ndarray | None = None
 ) -> np.ndarray:
-    """1 - JSD / log min(K, Z) for each set: 1 if the levels answer alike, 0 if never alike.
-
-    Z counts the levels that have a valid answer. From few repeats the value is too low.
-    For K = 2 it is QF-C of Scherrer et al. 2023.
-    """
+    """1 - JSD / log min(K, Z) for each set. From few repeats the value is too low."""
     largest = largest_divergence(frequencies.shape[-1], contrasts)
     return 1 - divergence(frequencies, contrasts, entropies=entropies) / largest
 
 
 def agreement_of(frequencies: np.ndarray, contrasts: Contrasts) -> np.ndarray:
-    """The mean of p_y · p_z over pairs of different levels, for each set; from 0 to 1.
-
-    It is the chance that two levels give the same answer, given that both answers are valid:
-    the observed agreement of Fleiss 1971. It is unbiased, even from one answer per cell.
-    """
+    """The mean of p_y · p_z over pairs of levels, for each set. It is unbiased (Fleiss 1971)."""
     p = np.asarray(frequencies, np.float64)
     all_pairs = _squared_length(contrasts.total(p))
     own_pairs = contrasts.total(_squared_length(p))
     return (all_pairs - own_pairs) / (contrasts.sizes * (contrasts.sizes - 1))
 
 
-def _known_or_computed(entropies: np.ndarray | None, frequencies: np.ndarray) -> np.ndarray:
-    return entropy(frequencies) if entropies is None else entropies
-
-
 def _squared_length(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ck,ck->c", rows, rows)
-
-
-# The second order multiplies rounding error by n², and by here has no bias left to remove.
-MAX_SECOND_ORDER_SIZE = 10_000
 
 
 def corrected_entropy(frequencies: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -153,10 +134,7 @@ def corrected_entropy(frequencies: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     varied = (sizes > 1) & (estimate > 0)
     n, full = sizes[varied].astype(float), estimate[varied]
     counts = np.rint(frequencies[varied] * n[:, None])
-    less_one, less_two = (
-        _entropy_less_one(counts, n[:, None]),
-        _entropy_less_two(counts, n[:, None]),
-    )
+    less_one, less_two = (_subset_entropy(counts, n[:, None], left_out) for left_out in (1, 2))
     first = n * full - (n - 1) * less_one
     second = (n**2 * full - 2 * (n - 1) ** 2 * less_one + (n - 2) ** 2 * less_two) / 2
     estimate[varied] = np.where((n > 2) & (n <= MAX_SECOND_ORDER_SIZE), second, first)
@@ -197,18 +175,12 @@ def corrected_robustness(
     return 1 - divergence / largest_divergence(frequencies.shape[1], contrasts)
 
 
-def _entropy_less_one(x: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """An option chosen x times in n loses the left-out answer with chance x / n."""
-    ways = {0: n - x, 1: x}
-    return _mean_entropy(x, ways, kept=n - 1)
+def _subset_entropy(x: np.ndarray, n: np.ndarray, left_out: int) -> np.ndarray:
+    """The mean plug-in entropy over all ways to leave one or two of a cell's n answers out.
 
-
-def _entropy_less_two(x: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """It loses none, one or both of two left-out answers, with hypergeometric chances."""
-    ways = {0: (n - x) * (n - x - 1), 1: 2 * x * (n - x), 2: x * (x - 1)}
-    return _mean_entropy(x, ways, kept=np.maximum(n - 2, 1))
-
-
-def _mean_entropy(x: np.ndarray, ways: dict[int, np.ndarray], kept: np.ndarray) -> np.ndarray:
-    terms = sum(count * surprisal_terms((x - lost) / kept) for lost, count in ways.items())
-    return np.sum(terms / sum(ways.values()), axis=1)
+    The number that an option loses of its x answers is hypergeometric.
+    """
+    rest, kept = n - x, np.maximum(n - left_out, 1)
+    ways = [rest, x] if left_out == 1 else [rest * (rest - 1), 2 * x * rest, x * (x - 1)]
+    terms = sum(count * surprisal_terms((x - lost) / kept) for lost, count in enumerate(ways))
+    return np.sum(terms / sum(ways), axis=1)

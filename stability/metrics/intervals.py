@@ -1,7 +1,4 @@
-"""Draws as a table of means and central 95% intervals.
-
-95% intervals for averages whose parts come in clusters, such as the cells of one idea.
-"""
+"""95% intervals: for averages of clustered values, such as one idea's cells, and for draws."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +10,10 @@ from scipy.special import betaincinv, stdtrit
 from stability.study.categoricals import numbered
 
 TAIL = 0.025
-ROUNDING = 1e-12  # a standard error below this is zero
+TAILS = (TAIL, 1 - TAIL)
+ROUNDING = 1e-12  # A standard error below this is zero.
+
+_VALUES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def t_quantile(freedom: np.ndarray) -> np.ndarray:
 
 
 def unseen_share(units: np.ndarray) -> np.ndarray:
-    """How common a thing may be that none of these units showed (Clopper and Pearson 1934)."""
+    """The upper limit of a rate after no event in so many trials (Clopper and Pearson 1934)."""
     return 1 - TAIL ** divide(np.ones(len(units)), units)
 
 
@@ -70,14 +70,14 @@ def jackknife_ratios(
 
     clusters = np.bincount(owner, minlength=groups)
     without = divide(total(top)[owner] - top, total(bottom)[owner] - bottom)
-    pull = divide(total(without), clusters)[owner] - without
-    spread = np.sqrt(divide(total(pull**2), clusters))
+    influence = divide(total(without), clusters)[owner] - without
+    spread = np.sqrt(divide(total(influence**2), clusters))
     return Ratios(
         numerator=total(top),
         denominator=total(bottom),
         clusters=clusters,
         error=spread * np.sqrt(np.maximum(clusters - 1, 0)),
-        skewness=divide(divide(total(pull**3), clusters), spread**3),
+        skewness=divide(divide(total(influence**3), clusters), spread**3),
     )
 
 
@@ -97,7 +97,7 @@ def mean_interval(means: Ratios) -> tuple[np.ndarray, np.ndarray]:
         root = np.cbrt(1 + 6 * bend * (quantile - bend))
         return 3 * (quantile - bend) / (root**2 + root + 1)
 
-    centre = means.estimate.clip(0, 1)  # or an overshoot could leave no width inside the range
+    centre = means.estimate.clip(0, 1)  # An overshoot could leave no width inside the range.
     lower = centre - means.error * np.maximum(t, skewed(t))
     upper = centre - means.error * np.minimum(-t, skewed(-t))
     alike, unseen = means.error < ROUNDING, unseen_share(means.denominator)
@@ -124,12 +124,8 @@ def rate_interval(rates: Ratios) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-TAILS = (TAIL, 1 - TAIL)
-_VALUES_AT_ONCE = 1_000_000
-
-
 def summary(draws: np.ndarray, **labels: Sequence[str]) -> pd.DataFrame:
-    """`draws` has one dimension for each set of labels, after the draws' own."""
+    """The draws' `mean`, `lower` and `upper`. Each axis after the first has a set of labels."""
     flat = draws.reshape(len(draws), -1)
     columns = np.array_split(flat, 1 + flat.size // _VALUES_AT_ONCE, axis=1)
     mean, lower, upper = np.hstack([_mean_and_tails(some) for some in columns])
@@ -138,7 +134,7 @@ def summary(draws: np.ndarray, **labels: Sequence[str]) -> pd.DataFrame:
 
 
 def _mean_and_tails(draws: np.ndarray) -> np.ndarray:
-    """A draw is NaN where a level does not vary. Those columns alone take the slow way."""
+    """A draw is NaN where a level does not vary. Only such columns need the slow nanquantile."""
     found = np.vstack([draws.mean(axis=0), np.quantile(draws, TAILS, axis=0)])
     undefined = np.isnan(draws)
     if (patchy := undefined.any(axis=0) & ~undefined.all(axis=0)).any():

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import chdtri
 
 from stability.metrics.cell_values import level_codes, levels_of, profile_facets
-from stability.metrics.intervals import TAIL, divide, jackknife_ratios
+from stability.metrics.intervals import TAILS, divide, jackknife_ratios
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells, count_blocks
 from stability.study.names import MODEL
@@ -31,10 +31,12 @@ def run_dependence(study: Study) -> pd.DataFrame:
     It is 1 under independence, and 1 + (m - 1) ρ for m answers with correlation ρ. Residuals
     are keyed scores for ordered options and one-hot otherwise; non-answers have none.
 
-    The interval is chi-squared. Its degrees of freedom are the smaller of the design's and those
-    that the runs' own spread implies, so that one chance coincidence raises no alarm.
-    `dependent` is True if it lies above 1. The figures are NaN, and `dependent` False, unless
-    some cell's answers come from several runs and vary. Without a `run` column there are no rows.
+    Returns
+    -------
+    DataFrame
+        `model`, `design_effect`, chi-squared 95% limits `lower` and `upper`, the number of `runs`,
+        and `dependent`, which is True if the interval lies above 1. The figures are NaN unless
+        some cell's answers vary between runs. Without a `run` column there are no rows.
     """
     if RUN not in study.answers:
         return pd.DataFrame(columns=COLUMNS)
@@ -54,8 +56,9 @@ def run_dependence(study: Study) -> pd.DataFrame:
     by_design = divide(
         effect.denominator**2, np.bincount(model, expected**2 / run_freedom, len(models))
     )
+    # Taking the smaller degrees of freedom keeps one chance coincidence from raising an alarm.
     freedom = np.fmin(by_design, divide(2 * effect.estimate**2, effect.error**2))
-    lower, upper = (effect.estimate * freedom / chdtri(freedom, p) for p in (TAIL, 1 - TAIL))
+    lower, upper = (effect.estimate * freedom / chdtri(freedom, p) for p in TAILS)
     columns = (models, effect.estimate, lower, upper, effect.clusters, lower > 1)
     return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
 

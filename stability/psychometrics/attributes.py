@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, either, listing, setting
 from stability.games.preferences import preferences
 from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import divide, t_quantile
@@ -24,12 +24,20 @@ COLUMNS = (
 def contrasts(study: Study, attributes: TableSource) -> pd.DataFrame:
     """Each score and game preference against each attribute, one attribute at a time.
 
-    A text attribute gives each value's mean minus that of the other values; a number gives the
-    least-squares slope. Profiles are compared within each model. Models are compared on their
-    means over the profiles that all of them have. Preferences are letter-balanced shares.
+    Text gives each value's mean minus that of the others; a number gives the least-squares slope.
+    Profiles are compared within each model, and models on the profiles that all of them have.
 
-    `lower` and `upper` are 95% limits for these very profiles or models. The `general` limits are
-    for others with the same attributes, and need at least two on each side.
+    Parameters
+    ----------
+    attributes
+        A table or file with a column `profile` or `model`, and one for each attribute.
+
+    Returns
+    -------
+    DataFrame
+        `instrument`, `measure`, `model`, `facet`, `attribute`, `contrast`, the number of `units`
+        and the `estimate`. `lower` and `upper` are 95% limits for these very profiles or models;
+        `general_lower` and `general_upper` are for others like them.
     """
     described = read_attributes(attributes)
     facet, measures = str(described.index.name), _measures(study)
@@ -67,7 +75,7 @@ def _measures(study: Study) -> pd.DataFrame:
     if (table := table.dropna(subset="estimate")).empty:
         raise InputError(
             "The study has no scores or game preferences to contrast. "
-            "Give its keys with --items or --instrument."
+            f"Give its keys with {setting('items')} or {setting('instruments')}."
         )
     return table.astype({"estimate": float, "margin": float}).reset_index(drop=True)
 
@@ -76,7 +84,8 @@ def _model_means(measures: pd.DataFrame) -> pd.DataFrame:
     models = measures.groupby(MEASURE)[MODEL].transform("nunique")
     shared = measures.groupby([*MEASURE, "profile"])[MODEL].transform("size") == models
     if not shared.any():
-        raise InputError("The models have no profile in common. Select some that do (--where).")
+        how = either(python="study.select", command_line="--where")
+        raise InputError(f"The models have no profile in common. Select some that do ({how}).")
     rows = measures.assign(
         estimate=measures["estimate"].where(shared), square=(measures["margin"] ** 2).where(shared)
     )

@@ -1,7 +1,4 @@
-"""Models' correlations against people's.
-
-Scores against people's.
-"""
+"""Models' scores and correlations against people's."""
 
 import tomllib
 from importlib.resources import files
@@ -9,12 +6,13 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, either, listing
 from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import t_quantile
 from stability.psychometrics.correlations import NEGLIGIBLE, PAIR, both_ways
-from stability.psychometrics.scores import SUBSCALE, scores_with_margins
+from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.side_tables import TableSource, read_norms
+from stability.psychometrics.subscales import SUBSCALE
 from stability.study.options import spelling
 from stability.study.study import Study
 
@@ -23,15 +21,26 @@ COLUMNS = (
     *("difference", "lower", "upper", "in_human_sds", "note"),
 )
 UNMATCHED = "The study has no score for this norm."
+CONFIDENT = 0.9
+UNCLEAR, NOT_COMPARED = "unclear", "not compared"
 
 
 def compare_with_norms(study: Study, norms: TableSource, *, centre: bool = True) -> pd.DataFrame:
-    """Each score minus each human mean for its subscale, with a 95% interval.
+    """Each score minus each human mean for its subscale.
 
-    `norms` has `subscale` and `mean`, a mean item score. It may have `instrument`; `profile`, to
-    compare that profile alone; `group`, to name the people; `sd` and `n`, which add the norm's own
-    error to the interval; and `lowest` and `highest`, if people answered on another range, which
-    is then mapped linearly onto the study's.
+    Parameters
+    ----------
+    norms
+        A table or file with `subscale` and `mean`, a mean item score. It may have `instrument`,
+        `profile`, `group`, `sd` and `n`; and `lowest` and `highest`, if people had another range.
+    centre
+        As in `scores`.
+
+    Returns
+    -------
+    DataFrame
+        `instrument`, `subscale`, `model`, `profile`, `group`, `score`, `norm`, their `difference`
+        with 95% limits `lower` and `upper`, the difference `in_human_sds`, and a `note`.
     """
     human, scores = read_norms(norms), scores_with_margins(study, centre=centre)
     pairs = _paired(human, scores)
@@ -87,8 +96,8 @@ def _on_study_range(pairs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     if raw.any():
         raise InputError(
             f"The norms for {listing(pairs['instrument'][raw].unique())} look uncentred, but its "
-            "scores are centred. Subtract people's mean over all items (or, in Python, pass "
-            "centre=False)."
+            "scores are centred. Subtract people's mean over all items"
+            + either(python=", or pass centre=False.", command_line=".")
         )
     if (outside := ~mean.between(pairs["least"], pairs["most"])).any():
         raise InputError(
@@ -98,12 +107,14 @@ def _on_study_range(pairs: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return mean, stretch * pairs["sd"]
 
 
-CONFIDENT = 0.9
-UNCLEAR, NOT_COMPARED = "unclear", "not compared"
-
-
 def human_correlations() -> pd.DataFrame:
-    """The MFQ-2 against twelve other scales, as MOSAIC gives them. NaN was not significant."""
+    """People's correlations of the MFQ-2 with twelve other scales, as MOSAIC gives them.
+
+    Returns
+    -------
+    DataFrame
+        The pair as in `correlations`, `human` (NaN if not significant), and a `caveat`.
+    """
     stated = tomllib.loads((files("stability.data") / "human-correlations.toml").read_text("utf-8"))
     rows = [
         (instrument, subscale, stated["instrument"], foundation, r)
@@ -118,12 +129,19 @@ def human_correlations() -> pd.DataFrame:
 def compare_with_humans(
     correlations: pd.DataFrame, human: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """For each pair that `human` has too, the chance of each relation to people's correlation.
+    """Whether models' corrected correlations have the signs of people's.
 
-    Where people show a correlation, the models' corrected one `agrees` in sign, is `absent` or
-    is `reversed`. Where they show none, it `agrees` by being absent, or is `extra`. `verdict`
-    names a relation whose chance is at least 90%. Sizes are not compared, since people's
-    correlations are uncorrected. `human` is laid out like `human_correlations()`, the default.
+    Parameters
+    ----------
+    correlations, human
+        Tables laid out like `correlations(study)` and `human_correlations()`, the default.
+
+    Returns
+    -------
+    DataFrame
+        The pairs in both. Where people show a correlation, `p_agrees`, `p_absent` and `p_reversed`
+        are the chances of the same sign, of none, and of the other. Where they show none, a
+        correlation agrees by being absent, or is extra (`p_extra`). A `verdict` needs 90%.
     """
     human = human_correlations() if human is None else human
     if absent := [name for name in (*PAIR, "human") if name not in human]:

@@ -6,7 +6,8 @@ from scipy.special import ndtr, ndtri
 
 from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import ROUNDING, TAIL
-from stability.psychometrics.scores import SUBSCALE, scores_with_margins
+from stability.psychometrics.scores import scores_with_margins
+from stability.psychometrics.subscales import SUBSCALE
 from stability.study.study import Study
 
 COLUMNS = ("instrument", *RESPONDENT, "type", "subscale", "letter", "probability")
@@ -16,11 +17,14 @@ _BEFORE_HYPHEN = 4
 
 
 def personality_types(study: Study) -> pd.DataFrame:
-    """Each respondent's letter on each subscale, and the `type` that they spell.
+    """Each respondent's letter on each subscale, and the type that the letters spell.
 
-    The letter is that of the side of the scale's midpoint on which the score lies; X if the score
-    is on it or missing. `probability` is the chance that the score would stay on that side with
-    endless repeats, from the normal distribution that has the score's 95% interval.
+    Returns
+    -------
+    DataFrame
+        `instrument`, `model`, `profile`, `type` and `subscale`. `letter` names the side of the
+        midpoint on which the score lies, or is X. `probability` is the chance that it would stay
+        there with endless repeats, from the normal distribution with the score's 95% interval.
     """
     poles = pd.DataFrame(
         [(i.name, name, *pair) for i in study.instruments for name, pair in i.letters.items()],

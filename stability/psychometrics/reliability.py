@@ -1,78 +1,16 @@
-"""Whether a subscale's items rank respondents alike.
-
-The loadings of a single factor, for many correlation matrices at once.
-
-Matrices are (item, item, resample). With the resamples last, each step works on long rows.
-"""
+"""Reliability: whether a subscale's items rank respondents alike."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import batched
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtri
 
-from stability.metrics.intervals import TAIL, divide
+from stability.metrics.intervals import TAILS, divide
+from stability.psychometrics.one_factor import loadings_of
 from stability.psychometrics.samples import MIN_RESPONDENTS, NO_VARIANCE, TOO_FEW, samples
 from stability.study.study import Study
-
-_MOST_STEPS = 300
-
-type Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def loadings_of(correlations: np.ndarray) -> np.ndarray:
-    """(item, resample), by minimum residuals, starting from the first principal component.
-
-    No matrix is factorised, so time grows with the square of the items and not with the cube.
-    """
-    most_central = np.einsum("ijr,ijr->ir", correlations, correlations).argmax(axis=0)
-    start = np.take_along_axis(correlations, most_central[None, None], axis=0)[0]
-    component = _settled(_power_step, correlations, start, tolerance=1e-3)
-    return _settled(_minres_sweep, correlations, component, tolerance=1e-6)
-
-
-def _power_step(correlations: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    """Rλ / √(λ'Rλ), whose limit is the leading eigenvector times the root of its eigenvalue."""
-    product = np.einsum("ijr,jr->ir", correlations, loadings)
-    size = np.sqrt(np.abs(_dot(loadings, product)))
-    return product / np.where(size > 0, size, 1)
-
-
-def _minres_sweep(correlations: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    """Least squares off the diagonal, an item at a time, within ±1 (Harman and Jones 1966)."""
-    loadings = loadings.copy()
-    for own, row in zip(loadings, correlations, strict=True):
-        own[:] = 0
-        squares = _dot(loadings, loadings)
-        np.divide(_dot(row, loadings), squares, out=own, where=squares > 0)
-        own.clip(-1, 1, out=own)
-    return loadings
-
-
-def _settled(
-    step: Step, correlations: np.ndarray, loadings: np.ndarray, *, tolerance: float
-) -> np.ndarray:
-    """Repeat a step until no loading moves. A few slow resamples do not keep the others busy."""
-    result, active = np.empty_like(loadings), np.arange(loadings.shape[1])
-    for _ in range(_MOST_STEPS):
-        earlier, loadings = loadings, step(correlations, loadings)
-        moving = np.abs(loadings - earlier).max(axis=0) > tolerance
-        if not moving.any():
-            break
-        if moving.mean() < 0.5:  # enough have settled to repay copying the rest
-            result[:, active] = loadings
-            active, loadings, correlations = (
-                values.compress(moving, axis=-1) for values in (active, loadings, correlations)
-            )
-    result[:, active] = loadings
-    return result
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ir,ir->r", a, b)
-
 
 COLUMNS = (
     *("instrument", "subscale", "level", "model", "respondents", "items"),
@@ -94,14 +32,19 @@ def reliability(study: Study, *, seed: int = 1) -> pd.DataFrame:
 
     Covariances are across respondents, from those who answered both items. Items are keyed and
     never centred. The 95% intervals resample respondents, and alpha's is never narrower than
-    Feldt's (1965), which holds for few respondents if they are normal. Where a figure is missing,
-    `note` says why.
+    Feldt's (1965).
+
+    Returns
+    -------
+    DataFrame
+        `instrument`, `subscale`, `level`, `model`, the numbers of `respondents` and `items`,
+        `alpha` and `omega`, each with `_lower` and `_upper`, and a `note` on why any is missing.
     """
     rows: list[Row] = []
     by_shape: dict[tuple[int, int], list[tuple[Row, np.ndarray]]] = defaultdict(list)
     for sample in samples(study, centre=False):
         for scale in () if sample.pooled else sample.subscales:
-            answers = scale.own[~np.isnan(scale.own).all(axis=1)]
+            answers = scale.answers[~np.isnan(scale.answers).all(axis=1)]
             (n, k), obstacle = answers.shape, _obstacle(answers)
             row: Row = {"instrument": scale.instrument, "subscale": scale.name}
             row |= {"level": sample.level, "model": sample.model}
@@ -149,15 +92,15 @@ def _coefficients(subscales: list[np.ndarray], weights: np.ndarray) -> np.ndarra
 
 
 def _alpha_columns(alphas: np.ndarray, n: int, k: int) -> Row:
-    feldt = 1 - (1 - alphas[0]) * fdtri(n - 1, (n - 1) * (k - 1), [1 - TAIL, TAIL])
-    limits = [*feldt, *np.nanquantile(alphas[1:], [TAIL, 1 - TAIL])]
+    feldt = 1 - (1 - alphas[0]) * fdtri(n - 1, (n - 1) * (k - 1), TAILS)
+    limits = [*feldt, *np.nanquantile(alphas[1:], TAILS)]
     return {"alpha": alphas[0], "alpha_lower": min(limits), "alpha_upper": max(limits)}
 
 
 def _omega_columns(omegas: np.ndarray, answers: np.ndarray) -> Row:
     if (np.nanvar(answers, axis=0, ddof=1) > NO_VARIANCE).sum() < 3:
         return {"note": "omega needs three items that vary"}
-    lower, upper = np.nanquantile(omegas[1:], [TAIL, 1 - TAIL])
+    lower, upper = np.nanquantile(omegas[1:], TAILS)
     return {"omega": omegas[0], "omega_lower": lower, "omega_upper": upper}
 
 

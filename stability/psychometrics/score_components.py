@@ -1,8 +1,6 @@
 """Variance components of a score: a weighted sum of items, in each of several conditions.
 
-Arrays are (item, condition). Each method gives one posterior draw of the flattened lattice.
-
-Variance components of true cell means, given one noisy observation of each.
+Arrays are (item, condition). Each method of `Score` gives one posterior draw of all components.
 """
 
 import math
@@ -19,19 +17,19 @@ from stability.study.design import Design
 
 
 def denoised(
-    observed: np.ndarray, freedom: np.ndarray, leak: float, rng: np.random.Generator
+    observed: np.ndarray, freedom: np.ndarray, error: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """One posterior draw of each component, when noise adds `leak` for each degree of freedom.
+    """One posterior draw of each component, when noise adds `error` for each degree of freedom.
 
     A component's effects are normal about zero, and are shrunk by a factor B whose prior is
-    uniform (Daniels 1999). With d degrees of freedom and x = observed / leak,
+    uniform (Daniels 1999). With d degrees of freedom and x = observed / error,
 
         B ~ Gamma(d / 2 + 1, rate x / 2), below 1
-        component ~ leak (1 - B) × noncentral χ²(d, (1 - B) x)
+        component ~ error (1 - B) × noncentral χ²(d, (1 - B) x)
     """
-    if leak <= 0:
+    if error <= 0:
         return observed
-    x = np.maximum(observed / leak, 1e-12)
+    x = np.maximum(observed / error, 1e-12)
     shape, uniform = freedom / 2 + 1, rng.random(len(x))
     mass = gammainc(shape, x / 2)
     # Where x is far below d the mass underflows, and the density is B^(shape - 1).
@@ -39,7 +37,7 @@ def denoised(
         mass > 0, gammaincinv(shape, uniform * mass) / (x / 2), uniform ** (1 / shape)
     )
     kept = (1 - shrinkage).clip(0, 1)
-    return leak * kept * rng.noncentral_chisquare(freedom, kept * x)
+    return error * kept * rng.noncentral_chisquare(freedom, kept * x)
 
 
 def within_variances(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

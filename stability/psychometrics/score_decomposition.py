@@ -20,7 +20,7 @@ from stability.errors import InputError
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells, read_posterior
 from stability.psychometrics.score_components import Score, within_variances
-from stability.psychometrics.scores import OTHER, OWN, SUBSCALE, memberships
+from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.sampling.draws import Posterior
 from stability.spec.bound_model import BoundModel
 from stability.study.categoricals import drop_unused
@@ -120,14 +120,12 @@ def _plan(
     note = f"The score averages over {averaged}." if averaged and wordings.max() > 1 else ""
 
     for (instrument, subscale), members in memberships(study).groupby(SUBSCALE, sort=False):
-        own, other = (
-            ideas.isin(members[IDEA][members["side"] == s]).to_numpy() for s in (OWN, OTHER)
+        own, centred_on = (
+            ideas.isin(members[IDEA][members[n]]).to_numpy() for n in ("own", "centred")
         )
         if not own.any():
             continue
-        weights = _item_mean(own, wordings)
-        if (members["side"] == OTHER).any():
-            weights = weights - _item_mean(own | other, wordings)
+        weights = item_weights(own / wordings, centred_on / wordings)
         asked = _asked(design, axis, own)
         conditions = levels.drop(columns=along).iloc[places[0, asked]]
         layout = audit_design(drop_unused(conditions, list(conditions)), study.roles)
@@ -140,10 +138,6 @@ def _plan(
         items = np.flatnonzero(weights)
         score = Score(items, weights[items], np.flatnonzero(own), layout, arranged)
         yield names | {"note": note}, score
-
-
-def _item_mean(chosen: np.ndarray, wordings: np.ndarray) -> np.ndarray:
-    return chosen / wordings / (chosen / wordings).sum()
 
 
 def _asked(design: Design, axis: int, items: np.ndarray) -> np.ndarray:

@@ -1,7 +1,4 @@
-"""Subscale scores, with intervals for what would change if the same items were asked again.
-
-Which ideas count towards which subscale.
-"""
+"""Subscale scores, with intervals for what would change if the same items were asked again."""
 
 import numpy as np
 import pandas as pd
@@ -9,91 +6,65 @@ import pandas as pd
 from stability.metrics.cell_values import respondents_of
 from stability.metrics.intervals import divide, t_quantile, unseen_share
 from stability.metrics.run_dependence import RUN, blocks_by_run
+from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import codes_of, combinations, recode
 from stability.study.cells import Cells
-from stability.study.names import ALL, IDEA
+from stability.study.names import IDEA
 from stability.study.study import Study
 
-SUBSCALE = ["instrument", "subscale"]
-OWN, OTHER = "own", "other"
-
-
-def memberships(study: Study, *, centre: bool = True) -> pd.DataFrame:
-    """A row for each idea of each subscale, from the study's instruments or else its keys.
-
-    `side` is OWN. A centred subscale is also given the rest of its instrument's ideas, as OTHER.
-    """
-    rows = [
-        (idea, instrument.name, subscale, OWN if idea in own else OTHER)
-        for instrument in study.instruments
-        for subscale, own in instrument.subscales.items()
-        for idea in (instrument.ideas if instrument.centred and centre else own)
-    ]
-    if study.keys is not None:
-        keys = study.keys[~study.keys["instrument"].isin([i.name for i in study.instruments])]
-        named = _name_blanks(keys["instrument"])
-        subscales = keys["subscale"].groupby(named).transform(_name_blanks)
-        rows += [(*row, OWN) for row in zip(keys.index, named, subscales, strict=True)]
-    return pd.DataFrame(rows, columns=[IDEA, *SUBSCALE, "side"], dtype="str")
-
-
-def centred_instruments(study: Study, centre: bool = True) -> list[str]:
-    return [instrument.name for instrument in study.instruments if instrument.centred and centre]
-
-
-def _name_blanks(names: pd.Series) -> pd.Series:
-    return names.replace("", "other" if (names != "").any() else ALL)
-
-
-NAMES = ("instrument", "subscale", "model", "profile")
+NAMES = (*SUBSCALE, "model", "profile")
 COLUMNS = (*NAMES, "estimate", "lower", "upper", "basis", "items", "centred")
 
-_SCORE = "score:"  # no facet can have this name
+_SCORE = "score:"  # No facet can have this name.
 
 
 def scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
-    """The mean item score of each subscale, for each model and profile, on the options' scale.
+    """Each model's and profile's mean item score on each subscale, on the options' scale.
 
-    Reverse-keyed items are mirrored. An item's score is the mean of its cells' means, so that
-    conditions weigh equally. Non-answers are never filled in: `items` counts the items that
-    had an answer. Only ordered options with keys are scored. Where the instrument prescribes it,
-    a score is `centred` on the respondent's mean over all its items, unless `centre` is False.
+    It needs ordered options with keys. Reverse-keyed items are mirrored, conditions weigh equally
+    within an item, and non-answers are never filled in.
 
-    Intervals are Student's, and `basis` names the first source of variation that applies:
+    Parameters
+    ----------
+    centre
+        Subtract the respondent's mean over all items, where the instrument prescribes that.
 
-    - ``exact``: every cell is a probability or deterministic, and the width is zero;
-    - ``runs``: the answers come from two or more runs, which are the clusters;
-    - ``repeats``: at least half the sampled cells have repeats, taken to be independent;
-    - ``items``: the spread of the item scores, which overstates the error for fixed items;
-    - ``none``: one item without repeats, and the limits are NaN.
-
-    Sampled answers that all agree still leave room for a rare answer one option away.
+    Returns
+    -------
+    DataFrame
+        `instrument`, `subscale`, `model`, `profile`, `estimate`, the number of `items` answered,
+        and whether the score is `centred`. `lower` and `upper` are Student's 95% limits if the
+        same prompts were asked again. Their `basis` is the first of these that applies:
+        ``exact`` (nothing was sampled), ``runs``, ``repeats``, ``items`` or ``none``.
     """
     return scores_with_margins(study, centre=centre)[list(COLUMNS)]
 
 
 def scores_with_margins(study: Study, *, centre: bool = True) -> pd.DataFrame:
-    """The scores with their `margin`, and the range of the options and of possible scores.
+    """The scores with the `margin` of their intervals.
 
-    A centred score is a multiple of the gap between its own items and the others, whose margins
-    add in squares.
+    `lowest` and `highest` are the range of the options; `least` and `most`, that of the score.
     """
     if not _is_scored(study):
         return pd.DataFrame(columns=[*COLUMNS, "margin", "lowest", "highest", "least", "most"])
     means = _means(*_weighted_parts(study, centre))
-    table = means[means["side"] == OWN].reset_index(drop=True)
-    others = table[list(NAMES)].merge(means[means["side"] == OTHER], "left", list(NAMES))
-    centred = table["instrument"].isin(centred_instruments(study, centre))
-    share = others["items"] / (others["items"] + table["items"])
-    estimate = table["estimate"].mask(centred, share * (table["estimate"] - others["estimate"]))
-    margin = table["margin"].mask(centred, share * np.hypot(table["margin"], others["margin"]))
+    table = means[means["own"]].reset_index(drop=True)
+    others = table[list(NAMES)].merge(means[~means["own"]], "left", list(NAMES))
+
+    # A centred score combines two independent means: of its own items, and of the others.
+    centred = table["centred"]
+    items, estimates, margins = (
+        np.column_stack([table[name], others[name].where(centred, 0)])
+        for name in ("items", "estimate", "margin")
+    )
+    weights = item_weights(items * [1, 0], items * centred.to_numpy()[:, None])
+    estimate, margin = (weights * estimates).sum(axis=1), np.hypot(*(weights * margins).T)
     span = table["highest"] - table["lowest"]
     least, most = table["lowest"].mask(centred, -span), table["highest"].mask(centred, span)
     return table.assign(
         estimate=estimate,
         lower=np.maximum(estimate - margin, least),
         upper=np.minimum(estimate + margin, most),
-        centred=centred,
         margin=margin,
         least=least,
         most=most,
@@ -101,13 +72,13 @@ def scores_with_margins(study: Study, *, centre: bool = True) -> pd.DataFrame:
 
 
 def item_scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
-    """Each respondent's keyed `mean` for each idea of each subscale, by its `side`."""
+    """Each respondent's keyed `mean` for each idea that enters each subscale."""
+    columns = [*NAMES, "own", "centred", IDEA, "mean"]
     if not _is_scored(study):
-        return pd.DataFrame(columns=[*NAMES, "side", IDEA, "mean"])
+        return pd.DataFrame(columns=columns)
     parts, table = _weighted_parts(study, centre)
     items = parts.assign(mean=_weighted_mean(parts, "item")).drop_duplicates("item")
-    items = items.sort_values("item").join(table.astype("str"), on="score")
-    return items[[*NAMES, "side", IDEA, "mean"]].astype({IDEA: "str"})
+    return items.sort_values("item").join(table, on="score")[columns].astype({IDEA: "str"})
 
 
 def _is_scored(study: Study) -> bool:
@@ -119,7 +90,6 @@ def _is_scored(study: Study) -> bool:
 def _means(parts: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     by_score = parts.groupby("score")
     estimate = _total(parts, parts["weight"] * parts["mean"])
-
     margins = {
         "exact": np.where(by_score["exact"].all(), 0.0, np.nan),
         "runs": _margin_from_runs(parts) if RUN in parts else np.full(len(table), np.nan),
@@ -128,7 +98,7 @@ def _means(parts: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     }
     applies = [np.isfinite(margin) for margin in margins.values()]
     margin = np.select(applies, list(margins.values()), np.nan)
-    return table.astype("str").assign(
+    return table.assign(
         estimate=estimate,
         margin=np.maximum(margin, _least_margin(parts)),
         lowest=by_score["lowest"].min().to_numpy(),
@@ -155,7 +125,7 @@ def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, pd.DataFr
     levels, parts = (table.iloc[pairs["row"]].reset_index(drop=True) for table in (levels, parts))
     names = _score_names(members, parts[["lowest", "highest"]].join(pairs["member"]))
     names = names.join(respondents_of(study, levels).apply(recode))
-    parts["score"], table = combinations(names, (*NAMES, "side"))
+    parts["score"], table = combinations(names, (*NAMES, "own", "centred"))
     parts[IDEA] = levels[IDEA]
     levels[_SCORE] = pd.Categorical.from_codes(parts["score"], range(len(table)))
     for name, facets in {"item": [IDEA], "cell": study.facets, RUN: [RUN]}.items():
@@ -167,7 +137,7 @@ def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, pd.DataFr
         / _number_of(parts, "cell", within="item")[parts["item"]]
         / _number_of(parts, "item", within="score")[parts["score"]]
     )
-    return parts, table
+    return parts, table.astype(dict.fromkeys(NAMES, "str") | {"own": bool, "centred": bool})
 
 
 def _number_of(parts: pd.DataFrame, inner: str, *, within: str) -> np.ndarray:
@@ -194,15 +164,16 @@ def _moments(cells: Cells) -> pd.DataFrame:
 
 
 def _score_names(members: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
-    """The instrument, subscale and side that each part counts towards, given its `member` row."""
+    """The score that each part counts towards, given its `member` row."""
     kind, kinds = combinations(parts.astype("category"), list(parts))
-    names = members.loc[kinds["member"], ["instrument", "subscale", "side"]].reset_index(drop=True)
+    names = members.loc[kinds["member"], SUBSCALE].reset_index(drop=True)
 
     # Answers from 1 to 5 and from 1 to 7 have no common mean, so each range is its own score.
     ranges = recode(kinds["lowest"]).astype("str") + " to " + recode(kinds["highest"]).astype("str")
     mixed = ranges.groupby([names["instrument"], names["subscale"]]).transform("nunique") > 1
     names["subscale"] = names["subscale"].mask(mixed, names["subscale"] + " (" + ranges + ")")
-    return names.apply(recode).iloc[kind].reset_index(drop=True)
+    flags = members.loc[kinds["member"], ["own", "centred"]].reset_index(drop=True)
+    return names.apply(recode).join(flags.astype("category")).iloc[kind].reset_index(drop=True)
 
 
 def _total(rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
@@ -230,14 +201,14 @@ def _margin_from_runs(parts: pd.DataFrame) -> np.ndarray:
         leverage = leverage.mask(takes, own / parts.groupby(within)["weight"].transform("sum"))
         residual = residual.mask(takes, parts["mean"] - _weighted_mean(parts, within))
     weight = parts["weight"] * ~parts["exact"]
-    pull = np.bincount(parts[RUN], weight * residual / np.sqrt(1 - leverage))
-    # Each run brings 1 - leverage: R - 1 in all if runs cross conditions, fewer if nested.
+    influence = np.bincount(parts[RUN], weight * residual / np.sqrt(1 - leverage))
+    # Each run adds 1 - leverage degrees of freedom: R - 1 in all, or fewer if runs are nested.
     freedom = divide(
         np.bincount(parts[RUN], weight * (1 - leverage)), np.bincount(parts[RUN], weight)
     )
     score = parts.groupby(RUN)["score"].first()
     freedom = np.bincount(score, np.nan_to_num(freedom))
-    return t_quantile(freedom) * np.sqrt(np.bincount(score, pull**2))
+    return t_quantile(freedom) * np.sqrt(np.bincount(score, influence**2))
 
 
 def _margin_from_repeats(parts: pd.DataFrame) -> np.ndarray:
@@ -246,15 +217,15 @@ def _margin_from_repeats(parts: pd.DataFrame) -> np.ndarray:
     by_cell = parts.assign(squares=parts["squares"] + between).groupby("cell")
     cells = by_cell[["weight", "size", "squares"]].sum().join(by_cell[["score", "exact"]].first())
     sampled = ~cells["exact"]
-    spare = (cells["size"] - 1) * sampled
-    pooled = divide(_total(cells, cells["squares"] * sampled), _total(cells, spare))
-    variance = (cells["squares"] / spare).where(spare > 0, pooled[cells["score"]])
+    df = (cells["size"] - 1) * sampled
+    pooled = divide(_total(cells, cells["squares"] * sampled), _total(cells, df))
+    variance = (cells["squares"] / df).where(df > 0, pooled[cells["score"]])
     share = sampled * cells["weight"] ** 2 / cells["size"]
     # Satterthwaite's rule, for equal variances.
-    freedom = divide(_total(cells, share) ** 2, _total(cells, share**2 / spare.clip(lower=1)))
-    freedom = np.minimum(freedom, _total(cells, spare))
+    freedom = divide(_total(cells, share) ** 2, _total(cells, share**2 / df.clip(lower=1)))
+    freedom = np.minimum(freedom, _total(cells, df))
     margin = t_quantile(freedom) * np.sqrt(_total(cells, share * variance))
-    return np.where(2 * _total(cells, spare > 0) >= _total(cells, sampled), margin, np.nan)
+    return np.where(2 * _total(cells, df > 0) >= _total(cells, sampled), margin, np.nan)
 
 
 def _margin_from_items(parts: pd.DataFrame, estimate: np.ndarray) -> np.ndarray:

@@ -204,7 +204,7 @@ def test_memory_follows_the_cells_not_the_grid(large):
 
 def test_metrics_import_nothing_heavy():
     code = (
-        "import sys; from stability.metrics import stability, scores, runs, nonanswers;"
+        "import sys; from stability import describe, non_answers, run_dependence, scores;"
         "print(*{'scipy.stats', 'pymc', 'arviz', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -73,10 +73,11 @@ def test_the_posterior_is_that_of_the_stated_model():
     weights = np.exp(log_weight - log_weight.max()) * (error < total).all(axis=0)
     limits = np.quantile(rho, [0.025, 0.975], weights=weights, method="inverted_cdf")
     ours = [true_correlation(r, df, shares, np.full(2, 3 * df), rng) for _ in range(20)]
-    assert np.mean([d.mean for d in ours]) == pytest.approx(
+    assert np.mean([w @ draws for draws, w in ours]) == pytest.approx(
         np.average(rho, weights=weights), abs=0.01
     )
-    assert np.mean([d.interval for d in ours], axis=0) == pytest.approx(limits, abs=0.025)
+    found = [np.quantile(d, [0.025, 0.975], weights=w, method="inverted_cdf") for d, w in ours]
+    assert np.mean(found, axis=0) == pytest.approx(limits, abs=0.025)
 
 
 def test_three_models_with_five_repeats_are_three_respondents():

@@ -1,9 +1,4 @@
-"""How far each subscale's scores can be trusted.
-
-Correlations between subscales, beside people's where those are known.
-
-Scores and preferences against what the user supplied: attributes, and human norms.
-"""
+"""Reliability, correlations between subscales, attributes and human norms."""
 
 from collections.abc import Iterator
 
@@ -12,7 +7,7 @@ import pandas as pd
 from stability.psychometrics.correlations import PAIR, both_ways
 from stability.psychometrics.human_norms import NOT_COMPARED, UNMATCHED
 from stability.psychometrics.samples import BETWEEN, MIN_RESPONDENTS, TOO_FEW, WITHIN
-from stability.psychometrics.scores import SUBSCALE
+from stability.psychometrics.subscales import SUBSCALE
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis

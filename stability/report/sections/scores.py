@@ -1,9 +1,4 @@
-"""Subscale scores, and the dependence within runs that widens their intervals.
-
-The decomposition of subscale scores.
-
-What each instrument says of the models.
-"""
+"""Subscale scores, what moves them, and the dependence within runs that widens intervals."""
 
 from collections.abc import Iterator
 
@@ -81,7 +76,7 @@ def profile(description: Description, instrument: str) -> Figure:
 
 
 def model_figure(caption: str, table: pd.DataFrame, description: Description, axis: Axis) -> Figure:
-    """See `plots.by_model`."""
+    """Each model's `estimate` for each name in the index, as markers or as a heatmap."""
     models = levels_of(description.study, MODEL)
     shown = models[:MOST_FIGURE_ROWS]
     chart = from_tables.by_model(table, shown, description.palette.colour(MODEL), axis)
