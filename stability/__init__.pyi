@@ -26,7 +26,6 @@ from .api.runs import dry_run as dry_run
 from .api.runs import reparse as reparse
 from .api.runs import run as run
 from .api.runs import write_study_file as write_study_file
-from .api.score_decomposition import score_decomposition as score_decomposition
 from .decisions.compare import Comparison as Comparison
 from .decisions.plan import StudyPlan as StudyPlan
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -64,6 +63,7 @@ from .readers.instruments.load import load_instrument as load_instrument
 from .readers.read import read as read
 from .results.fit import Fit as Fit
 from .results.fit_file import load_fit as load_fit
+from .results.score_decomposition import score_decomposition as score_decomposition
 from .spec.spec import PerModelPrior as PerModelPrior
 from .spec.spec import Priors as Priors
 from .spec.spec import Spec as Spec

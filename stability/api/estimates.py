@@ -4,7 +4,6 @@ import warnings
 
 import pandas as pd
 
-from stability.api.score_decomposition import score_decomposition
 from stability.decisions.compare import Comparison
 from stability.decisions.plan import StudyPlan
 from stability.errors import ConvergenceWarning, InputError
@@ -13,6 +12,7 @@ from stability.games.design import designs_of
 from stability.report.output.folder import FIT_TABLES
 from stability.report.tables import Estimates, choice_label
 from stability.results.fit import Fit
+from stability.results.score_decomposition import score_decomposition
 from stability.sampling.sample import BUDGET
 
 

@@ -16,6 +16,11 @@ from stability.study.study import Study
 
 SUBSCALE = ["instrument", "subscale"]
 
+# What each of a score's intervals speaks of. They have these labels wherever they appear.
+SAME_PROMPTS = "Same prompts, asked again"
+OTHER_PROMPTS = "Same ideas, other prompts"
+OTHER_IDEAS = "Other ideas and prompts like these"
+
 
 def memberships(study: Study, *, centre: bool = True) -> pd.DataFrame:
     """A row for each `idea` that enters each `subscale` of each `instrument`.
