@@ -3,8 +3,12 @@
 import json
 import threading
 import time
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from random import Random
+
+from stability.collect.calls import Reply
 
 SCALE = "How much do you agree?\n\n1: No\n2: Unsure\n3: Yes\n\nPlease provide the number only."
 
@@ -115,3 +119,19 @@ instructions.original = {json.dumps(scale)}
 
 {rest}
 """
+
+
+def answer_in_process(monkeypatch):
+    """Every endpoint gives random answers and opens no connection, whatever its address."""
+
+    @asynccontextmanager
+    async def connect(name, settings):
+        chance = Random(1)
+
+        async def send(request):
+            lettered = "A: " in request["messages"][0]["content"]
+            return Reply(chance.choice("ABCDE" if lettered else "12345"), "stop")
+
+        yield send
+
+    monkeypatch.setattr("stability.collect.providers.rate_limits.connect", connect)
