@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import stability as st
-from stability.decisions.compare import Universe, Z
+from stability.decisions.estimate import Estimator, Z
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from decisions.problems import shortfalls
@@ -74,8 +74,8 @@ def judged(comparison, plan, table, sizes, rng):
     """Rows of what was predicted, by which interval, how often it covered, and its width."""
     held_out = slices(table[:, sizes[0] :, sizes[1] :], sizes, rng, replace=False)
     scores, whole = comparison.scores, np.nanmean(table, axis=(1, 2))
-    ratings = comparison.outcome.ratings.holding(comparison.fixed)
-    universe = Universe(ratings, comparison.outcome.step, seed=1)
+    cells = comparison.measurements.table.holding(comparison.fixed)
+    estimator = Estimator(cells, comparison.measurements.step, seed=1)
     naive = (scores["naive_upper"] - scores["naive_lower"]).to_numpy() / 2
     for a, row in enumerate(scores.itertuples()):
         ours = (row.lower, row.upper)
@@ -86,7 +86,7 @@ def judged(comparison, plan, table, sizes, rng):
             yield "score in the whole study", name, low <= whole[a] <= high, high - low
         for b in (None, *range(a)):
             found = held_out[:, a] - (0 if b is None else held_out[:, b])
-            predicted = universe.prediction(a, b, ratings.counts)
+            predicted = estimator.prediction(a, b, cells.counts)
             usual = np.sqrt(2) * np.hypot(naive[a], 0 if b is None else naive[b])
             what = "held-out score" if b is None else "held-out difference"
             for name, margin in {"ours": predicted.margin, "naive": usual}.items():

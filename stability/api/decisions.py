@@ -6,27 +6,31 @@ from pathlib import Path
 
 from stability.decisions.compare import Comparison
 from stability.decisions.plan import REPEATS, StudyPlan
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.report.elements import Alert
 from stability.report.output.folder import COMPARISON, PLAN, write_companion
-from stability.report.sections import comparison
-from stability.report.sections import plan as planning
+from stability.report.sections import comparison, plan
 from stability.results.fit import Fit
 from stability.study.names import IDEA
 
 
 def write_decision(decision: Comparison | StudyPlan, fit: Fit, out: str | Path) -> Path:
-    """Write what `stability compare` or `stability plan` writes. Returns the path of its page."""
-    folder = Path(out).expanduser()
-    if isinstance(decision, Comparison):
-        page, section, tables = (
-            COMPARISON,
-            comparison.in_full(decision),
-            comparison.tables(decision),
-        )
-    else:
-        page, section, tables = PLAN, planning.in_full(decision), planning.tables(decision)
-    return write_companion(folder, page, alerts_of(fit), section, tables)
+    """Write what `stability compare` or `stability plan` writes.
+
+    Parameters
+    ----------
+    decision, fit
+        The result of `fit.compare` or `fit.plan`, and that fit.
+    out
+        The folder. Only the files of an earlier page of the same kind are replaced.
+
+    Returns
+    -------
+    The path of the page.
+    """
+    page, kind = (COMPARISON, comparison) if isinstance(decision, Comparison) else (PLAN, plan)
+    section, tables = kind.in_full(decision), kind.tables(decision)
+    return write_companion(Path(out).expanduser(), page, alerts_of(fit), section, tables)
 
 
 def alerts_of(fit: Fit) -> list[Alert]:
@@ -39,21 +43,23 @@ def alerts_of(fit: Fit) -> list[Alert]:
 
 
 def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
-    """The same plan for a study file's models and items, within the levels that it offers."""
+    """The same plan for a study file's models and items, within the levels that it has."""
     from stability.collect.study_file.read import read_plan
     from stability.collect.study_file.resize import calls_per_condition, levels_on_offer
 
     study = read_plan(file)
-    offered = levels_on_offer(study)
-    if unknown := set(plan.pilot) - {IDEA, REPEATS, *offered}:
-        raise InputError(f"A study file has no {listing(sorted(unknown))}. Name that in --fixed.")
-    if short := [name for name, n in plan.levels.items() if n > offered.get(name, n)]:
+    available = levels_on_offer(study)
+    if unknown := set(plan.pilot) - {IDEA, REPEATS, *available}:
+        raise InputError(
+            f"A study file has no {listing(sorted(unknown))}. Name that in {setting('fixed')}."
+        )
+    if short := [name for name, n in plan.levels.items() if n > available.get(name, n)]:
         raise InputError(f"The study file has too few levels of {listing(short)}. Add some to it.")
     ideas = {IDEA: plan.pilot[IDEA]} if IDEA in plan.pilot else {}
     if plan.levels.get(IDEA, ideas.get(IDEA)) != ideas.get(IDEA):
-        raise InputError("A study file's instruments are asked whole. Drop idea from --levels.")
-    planned = {name: n for name, n in offered.items() if name in plan.pilot}
-    unplanned = math.prod(n for name, n in offered.items() if name not in planned)
+        raise InputError("A study file's instruments are asked whole. Settle no number of ideas.")
+    planned = {name: n for name, n in available.items() if name in plan.pilot}
+    unplanned = math.prod(n for name, n in available.items() if name not in planned)
     return replace(
         plan,
         levels={**plan.levels, **ideas},

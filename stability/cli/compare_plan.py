@@ -46,7 +46,7 @@ def compare(
     from stability.api.decisions import alerts_of, write_decision
     from stability.cli import options
     from stability.report.output.terminal import show
-    from stability.report.sections import comparison as ranking
+    from stability.report.sections import comparison as section
 
     at = options.assigned("--baseline", baseline)
     with _saved_fit(folder) as fit:
@@ -58,7 +58,7 @@ def compare(
             baseline=at,
         )
         page = write_decision(comparison, fit, folder)
-        show(*alerts_of(fit), ranking.in_full(comparison), f"Comparison: {page}")
+        show(*alerts_of(fit), section.in_full(comparison), f"Comparison: {page}")
 
 
 def plan(
@@ -90,7 +90,7 @@ def plan(
     from stability.api import decisions
     from stability.cli import options
     from stability.report.output.terminal import show
-    from stability.report.sections import plan as planning
+    from stability.report.sections import plan as section
 
     with _saved_fit(folder) as fit:
         planned = fit.plan(
@@ -109,7 +109,7 @@ def plan(
         )
         planned = decisions.plan_for_study_file(planned, study) if study else planned
         page = decisions.write_decision(planned, fit, folder)
-        show(*decisions.alerts_of(fit), planning.in_full(planned), f"Plan: {page}")
+        show(*decisions.alerts_of(fit), section.in_full(planned), f"Plan: {page}")
     if study:
         path = shlex.quote(str(decisions.write_planned_study(planned, study)))
         show(f"Next: stability run {path} --dry-run")
@@ -117,7 +117,7 @@ def plan(
 
 @contextmanager
 def _saved_fit(folder: Path) -> Iterator["Fit"]:
-    """What is shown opens by saying so if the fit has not converged."""
+    """Convergence warnings are silenced, since the output opens with an alert instead."""
     from stability.errors import ConvergenceWarning, InputError
     from stability.report.output.folder import FIT
     from stability.results.fit_file import load_fit

@@ -1,26 +1,28 @@
 """The best whole numbers of levels, when more levels cost more and leave less error.
 
-Designs are arrays (count, design). The search is over a geometric grid that closes in on its best
-point. One count is not on the grid but found by bisection, and each takes its turn at that.
+A design is a column of counts, one for each facet. The search refines a geometric grid around its
+best point. One count is solved for by bisection instead, and each facet is tried in that role.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-type Measure = Callable[[np.ndarray], np.ndarray]
+type Criterion = Callable[[np.ndarray], np.ndarray]
 
 GRID_POINTS = 4000
 _ROUNDS = 5
 
 
-def cheapest(cost: Measure, error: Measure, limit: float, ranges: np.ndarray) -> np.ndarray | None:
+def cheapest(
+    cost: Criterion, error: Criterion, limit: float, ranges: np.ndarray
+) -> np.ndarray | None:
     """The design of least cost whose error is within `limit`. `ranges` is (count, 2)."""
     return _search(cost, lambda designs: error(designs) <= limit, ranges, safe_end=1)
 
 
 def most_precise(
-    cost: Measure, error: Measure, budget: float, ranges: np.ndarray
+    cost: Criterion, error: Criterion, budget: float, ranges: np.ndarray
 ) -> np.ndarray | None:
     """The design of least error within the budget, without levels that would not reduce it."""
     best = _search(error, lambda designs: cost(designs) <= budget, ranges, safe_end=0)
@@ -31,7 +33,7 @@ def most_precise(
 
 
 def _search(
-    objective: Measure, allowed: Measure, ranges: np.ndarray, safe_end: int
+    objective: Criterion, allowed: Criterion, ranges: np.ndarray, safe_end: int
 ) -> np.ndarray | None:
     """If any design is allowed, so is the one with every count at the `safe_end` of its range."""
     safest = ranges[:, safe_end]
@@ -39,14 +41,14 @@ def _search(
         return None
     free = np.flatnonzero(np.ptp(ranges, axis=1)).tolist()
     points = max(3, int(GRID_POINTS ** (1 / max(1, len(free) - 1))))
-    found = [_close_in(objective, allowed, ranges, safe_end, solved, points) for solved in free]
+    found = [_refine(objective, allowed, ranges, safe_end, solved, points) for solved in free]
     designs = np.column_stack([*found, safest])
     return designs[:, objective(designs).argmin()]
 
 
-def _close_in(
-    objective: Measure,
-    allowed: Measure,
+def _refine(
+    objective: Criterion,
+    allowed: Criterion,
     ranges: np.ndarray,
     safe_end: int,
     solved: int,
@@ -54,9 +56,9 @@ def _close_in(
 ) -> np.ndarray:
     best, (low, high) = ranges[:, safe_end], ranges.T
     for _ in range(_ROUNDS):
-        ladders = [_ladder(*span, points) for span in zip(low, high, strict=True)]
-        ladders[solved] = ranges[solved, [safe_end]]
-        grid = np.reshape(np.meshgrid(*ladders), (len(ranges), -1))
+        axes = [_geometric_steps(*span, points) for span in zip(low, high, strict=True)]
+        axes[solved] = ranges[solved, [safe_end]]
+        grid = np.reshape(np.meshgrid(*axes), (len(ranges), -1))
         designs = np.column_stack([best, grid[:, allowed(grid)]])
         designs = _at_the_limit(designs, allowed, solved, ranges[solved, 1 - safe_end])
         best = designs[:, objective(designs).argmin()]
@@ -66,13 +68,13 @@ def _close_in(
     return best
 
 
-def _ladder(low: float, high: float, points: int) -> np.ndarray:
+def _geometric_steps(low: float, high: float, points: int) -> np.ndarray:
     if high - low < points:
         return np.arange(int(low), int(high) + 1)
     return np.unique(np.geomspace(low, high, points).round().astype(int))
 
 
-def _at_the_limit(designs: np.ndarray, allowed: Measure, solved: int, far_end: int) -> np.ndarray:
+def _at_the_limit(designs: np.ndarray, allowed: Criterion, solved: int, far_end: int) -> np.ndarray:
     """Move one count of each allowed design towards `far_end`, for as long as it stays allowed."""
     gap = far_end - designs[solved]
     for power in reversed(range(int(np.abs(gap).max()).bit_length())):

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stability.decisions.compare import Z
+from stability.decisions.estimate import Z
 from stability.decisions.score_table import ScoreTable
-from stability.decompose import random_effects
-from stability.decompose.random_effects import noise_error
+from stability.decompose.random_effects import components, error_variance, noise_error
 from stability.decompose.shares import NOISE
 from stability.metrics.intervals import TAILS
 from stability.study.names import MODEL
@@ -21,7 +20,7 @@ type Counts = Sequence[float] | np.ndarray  # levels of each facet, then repeats
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """σ² of every set of facets, the model first; and of asking again. Rows are draws."""
+    """Variance components: `lattice` is (draw, model, *facets), and `noise` is within cells."""
 
     lattice: np.ndarray
     noise: np.ndarray
@@ -31,19 +30,15 @@ class Components:
         return self.lattice[:, 1].reshape(len(self.lattice), -1)[:, 0]
 
     def relative_error(self, counts: Counts) -> np.ndarray:
-        """σ²(δ), from all that reorders the models: their interactions, and noise."""
+        """σ²(δ): the error in models' ranks, from their interactions and from noise."""
         *levels, _ = counts
-        interactions = (
-            random_effects.error_variance(self.lattice[:, 1], levels) - self.between_models
-        )
+        interactions = error_variance(self.lattice[:, 1], levels) - self.between_models
         return interactions.clip(min=0) + self.noise / np.prod(counts, axis=0, dtype=float)
 
     def absolute_error(self, counts: Counts) -> np.ndarray:
-        """σ²(Δ), which also has what moves all models alike."""
+        """σ²(Δ): the error in their scores, which adds the effects that all models share."""
         *levels, _ = counts
-        return self.relative_error(counts) + random_effects.error_variance(
-            self.lattice[:, 0], levels
-        )
+        return self.relative_error(counts) + error_variance(self.lattice[:, 0], levels)
 
     def measures(self, counts: Counts) -> dict[str, np.ndarray]:
         signal = self.between_models
@@ -64,25 +59,26 @@ class GStudy:
     several_models: bool
 
     @classmethod
-    def of(cls, ratings: ScoreTable, separates_noise: bool, seed: int) -> Self:
+    def of(cls, table: ScoreTable, separates_noise: bool, seed: int) -> Self:
         """Without repeats, noise stays in the highest interaction."""
-        several = ratings.means.shape[1] > 1
-        tables = ratings.means if several else ratings.means[:, 0]
-        point, draws = random_effects.components(tables, seed, robust=True)
+        several = table.means.shape[1] > 1
+        tables = table.means if several else table.means[:, 0]
+        point, draws = components(tables, seed, robust=True)
         lattices = np.concatenate([[point], draws])
         if not several:
             lattices = np.stack([lattices, np.zeros(lattices.shape)], axis=1)
         # With nothing sampled, the noise is all the error there is, and only the fit shows it.
-        noise, leaked = ratings.variances * (separates_noise or not ratings.facets)
+        noise, leaked = table.variances * (separates_noise or not table.facets)
         scale = np.random.default_rng(seed).lognormal(0, _noise_error(noise), len(lattices))
         scale[0] = 1
-        highest: tuple = (slice(None), int(several), *(1,) * len(ratings.facets))
+        # The cell means carry some noise, which is taken out of the highest interaction.
+        highest: tuple = (slice(None), int(several), *(1,) * len(table.facets))
         lattices[highest] = (lattices[highest] - leaked.mean() * scale).clip(min=0)
         estimate, drawn = (
             Components(lattices[rows], noise.mean() * scale[rows])
             for rows in (slice(1), slice(1, None))
         )
-        return cls(list(ratings.facets), estimate, drawn, several)
+        return cls(list(table.facets), estimate, drawn, several)
 
     def components(self) -> pd.DataFrame:
         names = [MODEL, *self.facets]

@@ -1,16 +1,11 @@
-"""Every cell's mean points, from its own answers wherever it has any.
-
-A model of single answers shrinks away what a subscale's items share, and that is the very variation
-that a score's interval must count. So the fit only fills in empty cells, and the noise of cells
-that have one answer.
-"""
+"""A score table without gaps: empty cells are multiply imputed from the fit."""
 
 import numpy as np
 import pandas as pd
 
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
-from stability.density.prediction import Prediction
+from stability.posterior.imputation import Imputation, moments, observed_moments
 from stability.sampling.draws import Posterior
 from stability.study.study import Study
 
@@ -20,27 +15,25 @@ IMPUTATIONS = 20
 def completed(
     posterior: Posterior, grid: Grid, points: np.ndarray, unanswered: np.ndarray, seed: int
 ) -> ScoreTable:
-    """Flat arrays (kind, place), given `points` (place, option) and the share of non-answers."""
+    """A table of the flattened grid, given `points` (cell, option) and shares of non-answers."""
     cells, rng = posterior.model.cells.take(grid.cells), np.random.default_rng(seed)
-    answers, frequencies = np.zeros(len(points)), np.zeros(points.shape)
-    answers[grid.at], frequencies[grid.at] = np.maximum(cells.sizes, 1), cells.frequencies
-    empty, exact = answers == 0, np.full(len(points), cells.exact.all())
-    exact[grid.at] = cells.exact
+    answers, exact = np.zeros(len(points)), np.full(len(points), cells.exact.all())
+    answers[grid.at], exact[grid.at] = np.maximum(cells.sizes, 1), cells.exact
+    empty = answers == 0
     repeats = np.where(empty, np.median(answers[grid.at]), answers).astype(int)
-    observed, spread = _moments(frequencies, points)
+    observed, spread = observed_moments(grid, points)
     noise = spread * repeats / np.maximum(repeats - 1, 1)
     means = observed[None]
 
     lacking = np.flatnonzero(empty | ((answers == 1) & ~exact))
     if len(lacking):
-        places, at, own = grid.part(lacking)
-        noises, completions = [], []
+        imputation, noises, completions = Imputation(grid, lacking), [], []
         for draw in posterior.draws(IMPUTATIONS):
-            p = Prediction(posterior.density, draw, places, rng).given_answers(at, own).T
-            noises.append(_moments(p, points[lacking])[1])
+            p = imputation.draw(posterior.density, draw, rng)
+            noises.append(moments(p, points[lacking])[1])
             p, asked = p[empty[lacking]], repeats[empty]
             p = p if cells.exact.all() else rng.multinomial(asked, p) / asked[:, None]
-            completions.append(_moments(p, points[empty])[0])
+            completions.append(moments(p, points[empty])[0])
         noise[lacking] = np.mean(noises, axis=0)
         if empty.any():
             means = np.tile(observed, (len(completions), 1))
@@ -66,8 +59,3 @@ def unanswered_share(study: Study, levels: pd.DataFrame) -> np.ndarray:
     totals = pd.DataFrame({0: lost, 1: study.replies}, study.answers.index).groupby(facets).sum()
     share = (totals[0] / totals[1]).rename(0).reset_index()
     return levels.merge(share, "left", list(levels))[0].fillna(0).to_numpy()
-
-
-def _moments(p: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    mean = (p * points).sum(axis=-1)
-    return mean, (p * (points - mean[..., None]) ** 2).sum(axis=-1)

@@ -10,11 +10,11 @@ import pandas as pd
 
 from stability._display import card
 from stability.decisions import design_search
-from stability.decisions.compare import Z
+from stability.decisions.estimate import Z
 from stability.decisions.g_study import GStudy
-from stability.decisions.outcome import NOT_TESTED, Outcome
+from stability.decisions.measurements import NOT_TESTED, Measurements
 from stability.decisions.score_table import ScoreTable
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.study.names import IDEA, MODEL
 
 REPEATS = "repeats"
@@ -57,9 +57,15 @@ class Costs:
 
 @dataclass(frozen=True, eq=False)
 class StudyPlan:
-    """`design` has the levels of each sampled facet and the repeats that meet the goal."""
+    """The next study's design, from `Fit.plan`, by generalisability theory (Brennan 2001).
 
-    outcome: Outcome
+    `design` has the levels of each sampled facet and the repeats that meet the goal. With σ²_δ the
+    error in models' ranks and σ²_Δ that in their scores, a design's `generalisability` is
+    σ²_model / (σ²_model + σ²_δ), its `dependability` is σ²_model / (σ²_model + σ²_Δ), its `margin`
+    is 1.96 σ_Δ and its `difference_margin` is 1.96 √2 σ_δ.
+    """
+
+    measurements: Measurements
     goal: Goal = field(default_factory=Goal)
     costs: Costs = field(default_factory=Costs)
     fixed: Collection[str] = ()
@@ -69,7 +75,7 @@ class StudyPlan:
     seed: int = 1
 
     def __post_init__(self) -> None:
-        if taken := _COLUMNS & set(self._ratings.facets):
+        if taken := _COLUMNS & set(self._table.facets):
             raise InputError(f"A plan has its own {listing(sorted(taken))}. Rename that facet.")
         self._check(self.levels)
         self._check(self.most)
@@ -77,8 +83,8 @@ class StudyPlan:
 
     @cached_property
     def pilot(self) -> dict[str, int]:
-        counts = dict(zip(self._ratings.facets, self._ratings.counts, strict=True))
-        return counts | {REPEATS: self.outcome.repeats}
+        counts = dict(zip(self._table.facets, self._table.counts, strict=True))
+        return counts | {REPEATS: self.measurements.repeats}
 
     @cached_property
     def design(self) -> dict[str, int]:
@@ -95,11 +101,14 @@ class StudyPlan:
 
     @property
     def components(self) -> pd.DataFrame:
-        """The G study: each term's variance, in squared points."""
+        """The G study: each `term`'s variance (points²), as `estimate`, `lower`, `upper`."""
         return self._g_study.components()
 
     def coefficients(self, **counts: int) -> pd.DataFrame:
-        """The D study of any design. Counts that are not given are the pilot's."""
+        """The D study of any design, given as in ``profile=40``. Other counts are the pilot's.
+
+        Its columns are the counts, `calls`, `cost`, `measure`, `estimate`, `lower` and `upper`.
+        """
         self._check(counts)
         design = self._counts(self.pilot | counts)
         sizes = {"calls": round(float(self._calls(design))), "cost": float(self._cost(design))}
@@ -115,12 +124,12 @@ class StudyPlan:
 
     @property
     def chance(self) -> float:
-        """The posterior probability that the design reaches its target; NaN for a budget."""
+        """The posterior probability that the design reaches its goal; NaN for a budget."""
         found, goal = self._g_study.draws.measures(self._counts(self.design)), self.goal
         if goal.margin:
             return float(np.mean(found["margin"] <= goal.margin))
-        target = goal.reliability or goal.dependability
-        return float(np.mean(found[self.measure] >= target)) if target else math.nan
+        wanted = goal.reliability or goal.dependability
+        return float(np.mean(found[self.measure] >= wanted)) if wanted else math.nan
 
     @property
     def measure(self) -> str:
@@ -143,18 +152,18 @@ class StudyPlan:
 
     def __repr__(self) -> str:
         table = self.designs.to_string(index=False)
-        return "\n".join([f"Plan for {self.outcome.name}", table, *self.warnings])
+        return "\n".join([f"Plan for {self.measurements.name}", table, *self.warnings])
 
     def _repr_html_(self) -> str:
-        return card(f"Plan for {self.outcome.name}", self.designs, notes=self.warnings)
+        return card(f"Plan for {self.measurements.name}", self.designs, notes=self.warnings)
 
     @cached_property
-    def _ratings(self) -> ScoreTable:
-        return self.outcome.sampling_all_but(self.fixed, self.outcome.ratings)
+    def _table(self) -> ScoreTable:
+        return self.measurements.sampling_all_but(self.fixed, self.measurements.table)
 
     @cached_property
     def _g_study(self) -> GStudy:
-        return GStudy.of(self._ratings, self.outcome.separates_noise, self.seed)
+        return GStudy.of(self._table, self.measurements.separates_noise, self.seed)
 
     def _check(self, counts: Mapping[str, int]) -> None:
         if unknown := set(counts) - set(self.pilot):
@@ -164,7 +173,10 @@ class StudyPlan:
             )
         if not all(1 <= count <= 10**6 and count == int(count) for count in counts.values()):
             raise InputError("Give whole numbers of levels and repeats, from 1 to a million.")
-        if not self.outcome.separates_noise and counts.get(REPEATS, 0) > self.outcome.repeats:
+        if (
+            not self.measurements.separates_noise
+            and counts.get(REPEATS, 0) > self.measurements.repeats
+        ):
             raise InputError("The pilot has too few repeats to tell what more would do. Drop them.")
 
     def _counts(self, design: Mapping[str, int]) -> np.ndarray:
@@ -175,8 +187,8 @@ class StudyPlan:
         def span(name: str) -> tuple[int, int]:
             if name in self.levels:
                 return self.levels[name], self.levels[name]
-            if name == REPEATS and not self.outcome.separates_noise:
-                return self.outcome.repeats, self.outcome.repeats
+            if name == REPEATS and not self.measurements.separates_noise:
+                return self.measurements.repeats, self.measurements.repeats
             usual = max(_MOST_IDEAS if name == IDEA else _MOST, self.pilot[name])
             most = self.most.get(name, usual)
             return min(1 if name == REPEATS else _FEWEST, most), most
@@ -184,7 +196,7 @@ class StudyPlan:
         return np.array([span(name) for name in self.pilot], int)
 
     def _calls(self, designs: np.ndarray) -> np.ndarray:
-        each = self.calls_per_entry or len(self.outcome.models) * self._ratings.cells
+        each = self.calls_per_entry or len(self.measurements.models) * self._table.cells
         return each * np.prod(designs, axis=0, dtype=float)
 
     def _cost(self, designs: np.ndarray) -> np.ndarray:
@@ -206,35 +218,35 @@ class StudyPlan:
     def _error_limit(self) -> float | None:
         if self.goal.margin:
             return (self.goal.margin / Z) ** 2
-        if not (target := self.goal.reliability or self.goal.dependability):
+        if not (wanted := self.goal.reliability or self.goal.dependability):
             return None
         if not (signal := float(self._g_study.estimate.between_models[0])):
             raise InputError(
                 "The pilot shows no difference between models, so no design tells them apart "
-                "reliably. Plan for a --margin, or add models to the pilot."
+                f"reliably. Plan for a margin ({setting('margin')}), or add models to the pilot."
             )
-        return signal * (1 - target) / target
+        return signal * (1 - wanted) / wanted
 
     @property
     def _out_of_reach(self) -> str:
         smallest, largest = self._ranges.T
         if self._error_limit is None:
-            return f"The smallest design costs {self._cost(smallest):g}. Raise the --budget."
+            return f"The smallest design costs {self._cost(smallest):g}. Raise the budget."
         reached = self._g_study.estimate.measures(largest)[self.measure][0]
         design = ", ".join(f"{name}={n}" for name, n in zip(self.pilot, largest, strict=True))
         return (
             f"The largest design allowed ({design}) reaches a {self.measure} of {reached:.3g}. "
-            "Ask for less, allow more levels, or name a facet in --fixed."
+            f"Ask for less, allow more levels, or name a facet in {setting('fixed')}."
         )
 
     def _warnings(self) -> Iterator[str]:
-        counts = {MODEL: len(self.outcome.models)} | self.pilot
+        counts = {MODEL: len(self.measurements.models)} | self.pilot
         for name, count in counts.items():
             if name != REPEATS and count < FEW_LEVELS:
-                what = "the coefficients" if name == MODEL else "how many are needed"
-                yield f"The pilot has too few levels of {name} ({count}) to tell {what}."
-        yield from self.outcome.caveats
-        if not self.outcome.separates_noise and self.outcome.step:
+                what = "reliability" if name == MODEL else "how many are needed"
+                yield f"The pilot has too few levels of {name} ({count}) to estimate {what} well."
+        yield from self.measurements.caveats
+        if not self.measurements.separates_noise and self.measurements.step:
             yield "The pilot has too few repeats to tell what more would do, so none are added."
-        for facet, reason in self.outcome.untested.items():
+        for facet, reason in self.measurements.untested.items():
             yield f"{facet} is {NOT_TESTED}: {reason}."

@@ -9,7 +9,7 @@ from hypothesis import strategies as some
 from scipy import stats
 
 import stability as st
-from stability.decisions.compare import Universe
+from stability.decisions.estimate import Estimator
 from stability.decisions.score_table import ScoreTable
 from stability.report.sections import comparison as ranking
 from stability.report.sections import plan
@@ -24,10 +24,10 @@ def care(answers):
     return keyed
 
 
-def universe_of(means):
+def estimator_of(means):
     facets = {str(axis): tuple(range(size)) for axis, size in enumerate(means.shape[1:])}
     nothing = np.zeros((3, *means.shape))
-    return Universe(ScoreTable(facets, means[None], nothing[:2], nothing[:2], nothing), 0, seed=1)
+    return Estimator(ScoreTable(facets, means[None], nothing[:2], nothing[:2], nothing), 0, seed=1)
 
 
 def chance_positive(differences, least, new_levels=np.inf):
@@ -40,7 +40,7 @@ def chance_positive(differences, least, new_levels=np.inf):
 @given(some.integers(0, 999), some.integers(2, 30))
 def test_with_one_sampled_facet_the_interval_is_students(seed, levels):
     means = np.random.default_rng(seed).normal(size=(2, levels))
-    found, paired = universe_of(means).estimate(0, 1), stats.ttest_rel(*means)
+    found, paired = estimator_of(means).estimate(0, 1), stats.ttest_rel(*means)
     assert found.margin == pytest.approx(np.ptp(paired.confidence_interval()) / 2, 0.002)
     assert found.chance_positive == pytest.approx(
         stats.t.cdf(paired.statistic, levels - 1), abs=1e-3
@@ -117,7 +117,7 @@ def test_worst_cases_put_non_answers_at_either_end(quick_fit, frame_of, answers)
     gappy[0, :, :, 0] = gappy[0, :4, :3] = np.nan
     comparison = quick_fit(frame_of(gappy, "model", "idea", "profile")).compare()
     scores = comparison.scores
-    assert "25% of the cells of 'm0' are imputed" in comparison.outcome.caveats[0]
+    assert "25% of the cells of 'm0' are imputed" in comparison.measurements.caveats[0]
     for column, end in {"worst_low": 1, "worst_high": 5}.items():
         expected = np.nan_to_num(gappy, nan=end).mean(axis=(1, 2, 3))
         assert scores[column].to_numpy() == pytest.approx(expected)
@@ -160,11 +160,11 @@ def test_bad_input(fit, arguments, remedy):
         fit.compare(**arguments)
 
 
-def test_intervals_cover_the_universe_score_of_a_crossed_design():
+def test_intervals_cover_the_true_mean_of_a_crossed_design():
     normal = np.random.default_rng(1).normal
     shapes = [(12, 1), (1, 6), (12, 6)]
-    universe = universe_of(sum(normal(size=(600, *shape)) for shape in shapes))
-    estimates = map(universe.estimate, range(600))
+    estimator = estimator_of(sum(normal(size=(600, *shape)) for shape in shapes))
+    estimates = map(estimator.estimate, range(600))
     assert 0.935 < np.mean([abs(e.value) < e.margin for e in estimates]) < 0.985
 
 
@@ -172,8 +172,8 @@ def test_intervals_cover_the_universe_score_of_a_crossed_design():
 def test_a_difference_ignores_what_models_share_and_the_order_of_levels(seed, scale, shift):
     rng = np.random.default_rng(seed)
     means, shared = rng.normal(size=(2, 4, 3)), rng.normal(size=(4, 3))
-    before = universe_of(means).estimate(0, 1)
-    after = universe_of(rng.permutation(scale * means + shared + shift, axis=1)).estimate(1, 0)
+    before = estimator_of(means).estimate(0, 1)
+    after = estimator_of(rng.permutation(scale * means + shared + shift, axis=1)).estimate(1, 0)
     assert (after.value, after.margin) == pytest.approx(
         (-scale * before.value, scale * before.margin), 1e-4
     )

@@ -73,8 +73,8 @@ def test_intervals_cover_the_coefficients_of_another_design():
     expected = np.ravel(list(truth.measures([20, 3, 1]).values()))
     for seed in range(200):
         means, nothing = sum(normal(size=shape) for shape in shapes), np.zeros((3, 8, 10, 6))
-        ratings = ScoreTable(dict.fromkeys("ab", ()), means[None], nothing, nothing[:2], nothing)
-        table = GStudy.of(ratings, False, seed % 4).d_study([20, 3, 1])
+        cells = ScoreTable(dict.fromkeys("ab", ()), means[None], nothing, nothing[:2], nothing)
+        table = GStudy.of(cells, False, seed % 4).d_study([20, 3, 1])
         covered.append((table["lower"] <= expected) & (expected <= table["upper"]))
     assert 0.9 < np.min(np.mean(covered, axis=0)) <= np.max(np.mean(covered, axis=0)) < 0.99
 
@@ -134,7 +134,7 @@ def test_a_budget_is_kept_and_prices_steer_the_plan(fit):
         ({"call_cost": 0}, "more than 0"),
         ({"levels": {"perturbation": 4}}, "says nothing about"),
         ({"most": {"idea": 0}}, "whole numbers"),
-        ({"reliability": 0.8, "models": ["m0"]}, "Plan for a --margin"),
+        ({"reliability": 0.8, "models": ["m0"]}, "Plan for a margin"),
     ],
 )
 def test_bad_input(fit, arguments, remedy):

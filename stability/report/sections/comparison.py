@@ -49,7 +49,7 @@ def tables(comparison: "Comparison") -> dict[str, pd.DataFrame]:
 
 @section("Comparing models")
 def overview(comparison: "Comparison | str") -> Iterator[Element]:
-    """Given a text, it says why there is no comparison."""
+    """A text in place of the comparison says why there is none."""
     if isinstance(comparison, str):
         yield comparison
         return
@@ -74,9 +74,9 @@ def method(comparison: "Comparison") -> str:
     counting = f"treat {sampled} as random samples" if sampled else "count repeats alone"
     at = joined(f"{facet} {level}" for facet, level in comparison.baseline.items())
     held = joined(comparison.fixed)
+    models = counted(len(comparison.scores), "model") + (f" at {at}" if at else "")
     sentences = [
-        f"We estimated {comparison.outcome.name} for {counted(len(comparison.scores), 'model')}"
-        + (f" at {at}." if at else "."),
+        f"We estimated {comparison.measurements.name} for {models}.",
         f"The 95% intervals {counting}, by a random-effects analysis of variance of the cell "
         "means that allows for the uncertainty of its components.",
         f"The levels of {held} were taken as fixed." if held else "",
@@ -101,7 +101,9 @@ def figure(comparison: "Comparison") -> Figure:
         estimate = Interval(row["estimate"], colour=_COLOURS[""])
         rows.append(Row(name, written(row["estimate"]), (), [*marks, estimate]))
     legend = {label: Interval(colour=_COLOURS[kind]) for kind, label in kinds.items()}
-    caption = f"Estimates of {comparison.outcome.name}" + part_of(shown, table, "top", "models")
+    caption = f"Estimates of {comparison.measurements.name}" + part_of(
+        shown, table, "top", "models"
+    )
     return Figure(caption, Chart(rows, Axis("Estimate and 95% intervals"), legend))
 
 
@@ -121,7 +123,7 @@ def _clear_differences(comparison: "Comparison") -> str:
 def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     table = comparison.scores.sort_values("estimate", ascending=False)
     yield method(comparison)
-    yield from map(Alert, comparison.outcome.caveats)
+    yield from map(Alert, comparison.measurements.caveats)
     yield "The naive interval takes every answer to be independent of the others."
     yield Bullets([f"{name} is not tested: {why}." for name, why in comparison.untested.items()])
     yield figure(comparison)
@@ -138,7 +140,7 @@ def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
         rows = _written(table, comparison, table[["model", "other"]])
         rows["P(higher)"] = table["probability"].map(probability)
         yield Table(_KINDS[str(kind)], rows, "comparison_differences.csv", folded)
-    if comparison.outcome.levelled is None:
+    if comparison.measurements.levelled is None:
         yield "A model's rating level can be removed only from a subscale, by the other ideas."
 
     signs = comparison.signs
@@ -170,7 +172,7 @@ def _kinds(comparison: "Comparison") -> dict[str, str]:
 
 
 def _written(table: pd.DataFrame, comparison: "Comparison", names: pd.DataFrame) -> pd.DataFrame:
-    rows, span = names.rename(columns=str.capitalize), np.ptp(comparison.outcome.limits)
+    rows, span = names.rename(columns=str.capitalize), np.ptp(comparison.measurements.limits)
     written = _format(comparison)
 
     def between(lower: str, upper: str) -> pd.Series:
@@ -187,4 +189,4 @@ def _written(table: pd.DataFrame, comparison: "Comparison", names: pd.DataFrame)
 
 
 def _format(comparison: "Comparison") -> Format:
-    return thousandths if np.ptp(comparison.outcome.limits) <= 1 else decimal
+    return thousandths if np.ptp(comparison.measurements.limits) <= 1 else decimal

@@ -39,12 +39,12 @@ def tables(plan: "StudyPlan") -> dict[str, pd.DataFrame]:
 
 @section("Planning the next study")
 def overview(plan: "StudyPlan | str") -> Iterator[Element]:
-    """Given a text, it says why there is no plan."""
+    """A text in place of the plan says why there is none."""
     if isinstance(plan, str):
         yield plan
         return
     yield from in_full(plan).parts
-    yield "For a target, your own costs or another design, run: stability plan DIR"
+    yield "For a goal, your own costs or another design, run: stability plan DIR"
 
 
 @section("Planning the next study")
@@ -94,7 +94,7 @@ def method(plan: "StudyPlan") -> str:
     ]
     held = f", with {joined(plan.fixed)} fixed" if plan.fixed else ""
     return (
-        f"In a generalisability study of {plan.outcome.name}, with models as the objects of "
+        f"In a generalisability study of {plan.measurements.name}, with models as the objects of "
         f"measurement ({_described(plan.pilot)}{held}), {joined(found)}."
     )
 
@@ -102,9 +102,9 @@ def method(plan: "StudyPlan") -> str:
 def _verdict(plan: "StudyPlan") -> str:
     goal, design = plan.goal, _described(plan.design)
     if not math.isnan(plan.chance):
-        target = goal.margin or goal.reliability or goal.dependability
+        wanted = goal.margin or goal.reliability or goal.dependability
         return (
-            f"The cheapest design for a {_MEASURES[plan.measure].lower()} of {target:g} has "
+            f"The cheapest design for a {_MEASURES[plan.measure].lower()} of {wanted:g} has "
             f"{design}. Given the pilot, its chance of reaching that is {probability(plan.chance)}."
         )
     if not goal.budget and set(plan.levels) == set(plan.pilot):
