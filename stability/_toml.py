@@ -36,7 +36,7 @@ def read_toml(file: Traversable) -> dict[str, Any]:
 
 
 def faults_of(error: "ValidationError") -> str:
-    """Each faulty field and its fault, without the value that was typed or a union's `<tag>`."""
+    """Each faulty field and its fault. The value is left out, since it may be a secret."""
     return "; ".join(
         ".".join(part for part in map(str, fault["loc"]) if not part.startswith("<"))
         + f": {_PLAINER.get(fault['type'], fault['msg'].removeprefix('Value error, '))}"

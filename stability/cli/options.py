@@ -1,19 +1,19 @@
-"""Lists and NAME=VALUE pairs, as typed on the command line.
+"""The commands' arguments, and their lists and NAME=VALUE pairs.
 
-The arguments and options of the commands, with their help.
+Whatever loads pandas is imported late, so that `--help` is quick.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from stability.errors import InputError, listing
-from stability.study.names import MODEL
-from stability.study.options import split_options
-from stability.study.study import Study
+
+if TYPE_CHECKING:
+    from stability.study.study import Study
 
 _answers = partial(typer.Option, rich_help_panel="Answers")
 _design = partial(typer.Option, rich_help_panel="Design")
@@ -115,6 +115,8 @@ Scheduler = Annotated[
 
 
 def listed(text: str | None) -> list[str] | None:
+    from stability.study.options import split_options
+
     return None if text is None else split_options(text)
 
 
@@ -131,7 +133,7 @@ def grouped(flag: str, pairs: Sequence[str] | None) -> dict[str, list[str]]:
 
 def roles(pairs: Sequence[str] | None) -> dict[str, list[str]]:
     return {
-        role: [name for text in texts for name in split_options(text)]
+        role: [name for text in texts for name in listed(text) or ()]
         for role, texts in grouped("--role", pairs).items()
     }
 
@@ -156,18 +158,7 @@ def numbers[N](flag: str, pairs: Sequence[str] | None, kind: Callable[[str], N])
         ) from error
 
 
-def models(text: str | None, study: Study) -> list[str] | None:
-    return None if text is None else _levels(text, study, MODEL)
+def models(text: str | None, study: "Study") -> list[str] | None:
+    from stability.api.inputs import levels_named
 
-
-def selected(study: Study, conditions: Mapping[str, Sequence[str]]) -> Study:
-    for facet, texts in conditions.items():
-        wanted = [name for text in texts for name in _levels(text, study, facet)]
-        study = study.select(**{facet: wanted})
-    return study
-
-
-def _levels(text: str, study: Study, facet: str) -> list[str]:
-    """A value that is a level as it stands is not split, so a level may hold a comma."""
-    levels = study.answers[facet].cat.categories if facet in study.facets else ()
-    return [text] if text in levels else split_options(text)
+    return None if text is None else levels_named(text, study, "model")

@@ -1,7 +1,5 @@
 """The `analyze` and `describe` commands, which read a study in the same way."""
 
-from pathlib import Path
-
 import typer
 
 from stability.cli import options as opt
@@ -37,38 +35,29 @@ def study_command(
     scheduler: opt.Scheduler = None,
 ) -> None:
     from stability.api import analyze
-    from stability.api.inputs import open_input
-    from stability.cli import options as values
-    from stability.psychometrics.side_tables import read_attributes, read_norms
-    from stability.report.output.folder import protect_inputs
-    from stability.report.tables import Description
+    from stability.api.inputs import describe_input
 
-    conditions = values.grouped("--where", where)
-    inputs = (source, items, norms, *(attributes or ()))
-    protect_inputs(out, [Path(given).expanduser() for given in inputs if given])
-    study = open_input(
+    description = describe_input(
         source,
-        options=values.listed(options),
+        out,
+        where=opt.grouped("--where", where),
+        refusal_as_option=refusal_as_option,
+        attributes=attributes or (),
+        norms=norms,
+        seed=seed,
+        options=opt.listed(options),
         ordered=ordered,
         shared=shared,
         items=items,
         instruments=instrument,
         deterministic=deterministic,
-        facets=values.listed(facets),
-        roles=values.roles(role),
-        columns=values.assigned("--column", column),
-        wide=values.listed(wide),
+        facets=opt.listed(facets),
+        roles=opt.roles(role),
+        columns=opt.assigned("--column", column),
+        wide=opt.listed(wide),
         parse=parse,
-        markers=values.listed(markers),
+        markers=opt.listed(markers),
         encoding=encoding,
-    )
-    study = values.selected(study, conditions)
-    study = study.with_refusal_as_option() if refusal_as_option else study
-    description = Description(
-        study,
-        attributes=[read_attributes(file, encoding=encoding) for file in attributes or ()],
-        norms=None if norms is None else read_norms(norms, encoding=encoding),
-        seed=Description.seed if seed is None else seed,
     )
     fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
     fitting = {name: value for name, value in fitting.items() if value is not None}

@@ -1,59 +1,13 @@
-"""The files that a path, folder, glob or pattern stands for.
-
-Patterns such as `runs/{model}/*.csv`, which name the parts of a path or an id.
-"""
+"""The files that a path, folder, glob or pattern stands for."""
 
 import hashlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from stability._toml import shipped
 from stability.errors import InputError, listing
-
-_PIECE = re.compile(r"(\{\w+\}|\*\*/|\*|\?|\[[^\]/]+\])")
-
-
-def placeholders(pattern: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"\{(\w+)\}", pattern)))
-
-
-def as_glob(pattern: str) -> str:
-    return re.sub(r"(?:\*?\{\w+\})+\*?", "*", pattern)
-
-
-def fields_of(text: str, pattern: str, character: str = ".") -> dict[str, str] | None:
-    """The text in each placeholder's place, or None where the pattern does not fit."""
-    longest, shortest = (
-        re.fullmatch(_regex(pattern, character, laziness), text) for laziness in ("", "?")
-    )
-    if not longest or not shortest:
-        return None
-    if longest.groupdict() != shortest.groupdict():
-        raise InputError(
-            f"{text!r} fits {pattern!r} in two ways: {longest.groupdict()} or "
-            f"{shortest.groupdict()}. Spell out more of the pattern."
-        )
-    return longest.groupdict()
-
-
-def _regex(pattern: str, character: str, laziness: str) -> str:
-    wildcards = {"**/": f"(?:.*/)?{laziness}", "*": f"{character}*{laziness}", "?": character}
-    regex = ""
-    for position, piece in enumerate(_PIECE.split(pattern)):
-        if position % 2 == 0:
-            regex += re.escape(piece)
-        elif not piece.startswith("{"):
-            regex += wildcards.get(piece, piece.replace("[!", "[^"))
-        elif not (name := piece[1:-1]).isidentifier():
-            raise InputError(f"{piece} cannot name a facet. Begin the name with a letter.")
-        elif f"(?P<{name}>" in regex:
-            regex += f"(?P={name})"
-        else:
-            regex += f"(?P<{name}>{character}+{laziness})"
-    return regex
-
+from stability.readers.patterns import as_glob, fields_of
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".eval")
 
@@ -62,7 +16,7 @@ SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", "
 class File:
     path: Path
     name: str  # its path below the folder that was searched
-    fields: dict[str, str] = field(default_factory=dict)  # what its path says
+    fields: dict[str, str] = field(default_factory=dict)  # the text in each placeholder's place
 
 
 @dataclass(frozen=True)
@@ -103,8 +57,10 @@ def find_files(source: str | Path, leave_out: Path | None = None) -> Found:
         if match.is_file() and not hidden and not (leave_out and match.samefile(leave_out)):
             fields = fields_of(name, pattern, "[^/]") if "{" in pattern else {}
             files += [] if fields is None else [File(match, name, fields)]
-    notes = _unknown_kinds(files) if pattern.endswith("*") else ()
-    files = [f for f in files if suffix_of(f.path) in SUFFIXES or not pattern.endswith("*")]
+    others = {f.name for f in files if pattern.endswith("*") and suffix_of(f.path) not in SUFFIXES}
+    note = f"These files are not tables and were not read: {listing(sorted(others))}."
+    notes = (note,) if others else ()
+    files = [file for file in files if file.name not in others]
     if not files:
         raise InputError(
             f"No file of answers was found at {str(source)!r}. Give a file, a folder with "
@@ -119,8 +75,3 @@ def _split(path: Path) -> tuple[Path, str]:
     root = next(parent for parent in (*path.parents, Path()) if parent.is_dir())
     pattern = path.relative_to(root).as_posix()
     return root, pattern if re.search(r"[*?[{]", pattern) else ""
-
-
-def _unknown_kinds(files: Sequence[File]) -> tuple[str, ...]:
-    names = [file.name for file in files if suffix_of(file.path) not in SUFFIXES]
-    return (f"These files are not tables and were not read: {listing(names)}.",) if names else ()

@@ -12,12 +12,12 @@ from stability.errors import InputError
 from stability.readers.find_files import suffix_of
 from stability.readers.formats.delimited import read_delimited
 from stability.readers.formats.excel import read_sheets
-from stability.readers.formats.header import column_names
 from stability.readers.formats.json_records import flatten, load_json, records_of
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import known_keys
 from stability.readers.tools import edsl, inspect_log, lm_eval, openai_batch
 from stability.study.parquet import METADATA_KEY, read_study
+from stability.study.validation import column_names
 
 
 def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
@@ -32,17 +32,17 @@ def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
                 sheets = read_sheets(path, known)
                 return [replace(p, name=f"{name} {p.name}".strip()) for p in sheets]
             case ".eval":
-                part = inspect_log.read_log(path)
+                table = inspect_log.read_log(path)
             case ".parquet" | ".pq":
-                part = _parquet(path, request)
+                table = _parquet(path, request)
             case ".json" | ".jsonl" | ".ndjson":
-                part = _json(path, request)
+                table = _json(path, request)
             case _:
-                part = read_delimited(path, known, request.encoding)
-        return [replace(part, name=name)]
+                table = read_delimited(path, known, request.encoding)
+        return [replace(table, name=name)]
 
 
-def table_part(name: str, table: pa.Table, request: Request) -> SourceTable:
+def from_arrow(name: str, table: pa.Table, request: Request) -> SourceTable:
     table = table.rename_columns(column_names(table.column_names))
     if any(pa.types.is_nested(field.type) for field in table.schema):
         return SourceTable(name, flatten(table.to_pylist(), request.columns))
@@ -56,7 +56,7 @@ def _parquet(path: Path, request: Request) -> SourceTable:
         study = read_study(path)
         return SourceTable(path.name, study.answers.drop(columns="option_set"), saved=study)
     texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-    return table_part(path.name, pq.ParquetFile(path, read_dictionary=texts).read(), request)
+    return from_arrow(path.name, pq.ParquetFile(path, read_dictionary=texts).read(), request)
 
 
 def _json(path: Path, request: Request) -> SourceTable:

@@ -1,6 +1,6 @@
 """From a user's files to a study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from pathlib import Path
@@ -8,21 +8,20 @@ from pathlib import Path
 import pandas as pd
 
 from stability._files import blaming
-from stability.errors import InputError
+from stability.errors import InputError, setting
 from stability.readers.find_files import find_files
-from stability.readers.formats.header import column_names
 from stability.readers.formats.hub import SCHEME, load_splits
 from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
-from stability.readers.open_file import open_file, table_part
+from stability.readers.open_file import from_arrow, open_file
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import with_fields
 from stability.readers.tidy.combine import assemble
 from stability.readers.tools import edsl
 from stability.readers.tools.mosaic import is_results_folder, read_results
-from stability.study.categoricals import label
-from stability.study.options import split_options
+from stability.study.options import as_labels
 from stability.study.study import Provenance, Study
+from stability.study.validation import column_names
 
 
 def read(
@@ -42,7 +41,7 @@ def read(
     markers: Sequence[str] | None = None,
     encoding: str | None = None,
 ) -> Study:
-    """Read answers. Whatever was assumed or left out on the way is in `provenance.notes`.
+    """Read answers from files, a frame or the Hugging Face hub.
 
     Parameters
     ----------
@@ -66,84 +65,81 @@ def read(
         What stood before each option in the prompt, as in ``["A", "B"]``.
     encoding
         Of text files; UTF-8 by default.
+
+    Returns
+    -------
+    Study
+        Its `provenance.notes` give the column mapping, and whatever was assumed or left out.
     """
     request = Request(
-        options=_listed(options) or None,
+        options=as_labels(options) or None,
         ordered=ordered,
         shared=shared,
-        facets=_listed(facets) or None,
-        roles={role: _listed(names) for role, names in (roles or {}).items()},
+        facets=as_labels(facets) or None,
+        roles={role: as_labels(names) for role, names in (roles or {}).items()},
         columns=columns or {},
         deterministic=deterministic,
-        wide=_listed(wide),
+        wide=as_labels(wide),
         parse=parse,
-        markers=_listed(markers),
+        markers=as_labels(markers),
         encoding=encoding or "utf-8",
     )
     if items is not None:
         request = replace(request, items=read_items(items, request))
     chosen = load_instruments(instruments)
     if not isinstance(source, pd.DataFrame) and is_results_folder(source):
-        if not _says_nothing(replace(request, deterministic=False)):
+        if not _all_defaults(replace(request, deterministic=False)):
             raise InputError(
                 "A MOSAIC results folder says itself how it is read. Drop the other settings, "
-                "but for --instrument, --deterministic and --encoding."
+                f"but for {', '.join(map(setting, ('instruments', 'deterministic', 'encoding')))}."
             )
         return read_results(source, chosen, deterministic=deterministic, encoding=request.encoding)
     request = replace(request, items=with_items_of(chosen, request.items), instruments=chosen)
     if isinstance(source, pd.DataFrame):
-        return assemble([_frame_part(source)], request, Provenance())
+        return assemble([_from_frame(source)], request, Provenance())
     if str(source).startswith(SCHEME):
-        parts, provenance = _hub_parts(str(source), request)
-        return assemble(parts, request, provenance)
+        tables, provenance = _from_hub(str(source), request)
+        return assemble(tables, request, provenance)
     item_file = None if items is None or isinstance(items, pd.DataFrame) else Path(items)
     return _read_files(source, item_file, request)
 
 
-def _listed(values: Iterable[object] | None) -> list[str]:
-    if isinstance(values, str):
-        return split_options(values) if values else []
-    return [] if values is None else [label(value) for value in values]
-
-
-def _says_nothing(request: Request) -> bool:
+def _all_defaults(request: Request) -> bool:
     given = (getattr(request, field.name) for field in fields(request) if field.name != "encoding")
     unset = request.items is None and request.ordered is None and request.shared is None
     return unset and not any(given)
 
 
-def _unpacked(part: SourceTable) -> SourceTable:
-    return edsl.melt_export(part) if edsl.is_export(part.frame) else part
+def _unpacked(table: SourceTable) -> SourceTable:
+    return edsl.melt_export(table) if edsl.is_export(table.frame) else table
 
 
-def _frame_part(frame: pd.DataFrame) -> SourceTable:
+def _from_frame(frame: pd.DataFrame) -> SourceTable:
     frame = frame.reset_index(drop=not any(frame.index.names))
     return _unpacked(SourceTable("the frame", frame.set_axis(column_names(frame.columns), axis=1)))
 
 
-def _hub_parts(address: str, request: Request) -> tuple[list[SourceTable], Provenance]:
+def _from_hub(address: str, request: Request) -> tuple[list[SourceTable], Provenance]:
     splits = load_splits(address)
-    parts = [table_part(f"split {name!r}", table, request) for name, table in splits.items()]
+    tables = [from_arrow(f"split {name!r}", split, request) for name, split in splits.items()]
     if len(splits) > 1:
-        parts = [
-            replace(part, frame=part.frame.assign(split=part.frame.get("split", name)))
-            for name, part in zip(splits, parts, strict=True)
-        ]
-    return parts, Provenance(address.removeprefix(SCHEME).removeprefix("datasets/"), address)
+        for name, table in zip(splits, tables, strict=True):
+            table.frame["split"] = table.frame.get("split", name)
+    return tables, Provenance(address.removeprefix(SCHEME).removeprefix("datasets/"), address)
 
 
 def _read_files(source: str | Path, item_file: Path | None, request: Request) -> Study:
     found = find_files(source, item_file and item_file.expanduser())
-    parts = []
+    tables = []
     for file in found.files:
-        for part in open_file(file.path, file.name, request):
-            with blaming(part.name):
-                parts.append(with_fields(_unpacked(part), file.fields))
-    if len(parts) == 1 and parts[0].saved and _says_nothing(request) and not parts[0].facets:
-        return parts[0].saved
-    # Parsing keeps every core busy and assembling only one, so the hash waits until now.
+        for table in open_file(file.path, file.name, request):
+            with blaming(table.name):
+                tables.append(with_fields(_unpacked(table), file.fields))
+    if len(tables) == 1 and tables[0].saved and _all_defaults(request) and not tables[0].facets:
+        return tables[0].saved
+    # Assembling uses one core, so the files are hashed meanwhile on another.
     with ThreadPoolExecutor(1) as background:
         sha256 = background.submit(found.sha256)
-        study = assemble(parts, request, Provenance(found.name, found.source, notes=found.notes))
+        study = assemble(tables, request, Provenance(found.name, found.source, notes=found.notes))
     origin = study.provenance  # a saved study keeps the hash of its own input
     return replace(study, provenance=replace(origin, sha256=origin.sha256 or sha256.result()))

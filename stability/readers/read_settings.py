@@ -1,4 +1,4 @@
-"""What the caller said about the files, and what one file turned out to hold."""
+"""The settings of `read`, and a table as one file gives it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,8 +28,12 @@ class Request:
     encoding: str = "utf-8"
 
     @property
+    def facets_with_roles(self) -> list[str]:
+        return [name for names in self.roles.values() for name in names]
+
+    @property
     def named_facets(self) -> list[str]:
-        return [*(self.facets or ()), *(name for names in self.roles.values() for name in names)]
+        return [*(self.facets or ()), *self.facets_with_roles]
 
     @property
     def named_columns(self) -> list[str]:
@@ -46,5 +50,5 @@ class SourceTable:
     facets: tuple[str, ...] = ()  # columns known to be facets, whatever their names
     options: tuple[str, ...] = ()  # where the header lists them
     parsed: bool = False  # whether its answers come from free text
-    distributions: bool = False  # whether each source row held one, so that zeros were left out
+    distributions: bool = False  # whether each source row held one; its zeros have no rows
     saved: Study | None = None

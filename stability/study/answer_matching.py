@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
-from stability.study.categoricals import codes_of, combinations, renumber
-from stability.study.design import components
+from stability.errors import InputError, listing, setting
+from stability.study.categoricals import codes_of, combinations, components, renumber
 from stability.study.item_table import scope_of
 from stability.study.names import IDEA
 from stability.study.options import Options, declare_options, infer_options, spelling, split_options
@@ -27,31 +26,31 @@ class Declared:
 def assign_options(
     answers: pd.DataFrame, facets: Sequence[str], items: pd.DataFrame | None, declared: Declared
 ) -> tuple[tuple[Options, ...], np.ndarray]:
-    """The study's distinct option sets, and which of them each row was offered."""
+    """The study's distinct option sets, and each row's position among them."""
     if items is None or not {"options", "ordered", "shared"} & set(items):
         return (_study_options(answers, declared),), np.zeros(len(answers), np.int8)
     scope = scope_of(items, facets)
-    place_of_row, places = combinations(answers, scope)
-    places = places.astype("str").merge(items, on=scope, how="left").astype(object)
-    offered = []
-    for place in places.where(places.notna(), None).to_dict("records"):
-        text = place.get("options")
+    scope_of_row, scopes = combinations(answers, scope)
+    scopes = scopes.astype("str").merge(items, on=scope, how="left").astype(object)
+    sets = []
+    for entry in scopes.where(scopes.notna(), None).to_dict("records"):
+        text = entry.get("options")
         labels = split_options(text) if text else declared.labels
         if labels is None:
             raise InputError(
                 "The instrument or item table gives no options for "
-                f"{listing(place[name] for name in scope)}. "
+                f"{listing(entry[name] for name in scope)}. "
                 f"It lists {listing(items[scope[0]].unique(), 3)}. Use the same names, add the "
-                "options, or give the usual ones with --options."
+                f"options, or give the usual ones with {setting('options')}."
             )
-        ordered = declared.ordered if place.get("ordered") is None else place["ordered"]
-        shared = declared.shared if place.get("shared") is None else place["shared"]
-        offered.append(declare_options(labels, ordered=ordered, shared=shared))
+        ordered = declared.ordered if entry.get("ordered") is None else entry["ordered"]
+        shared = declared.shared if entry.get("shared") is None else entry["shared"]
+        sets.append(declare_options(labels, ordered=ordered, shared=shared))
     if IDEA in scope and declared.shared is None and "shared" not in items:
-        offered = _mark_own_options(offered, places[IDEA])
-    offered = _in_one_order(offered)
-    position = {options: index for index, options in enumerate(dict.fromkeys(offered))}
-    return tuple(position), np.array([position[o] for o in offered], np.int32)[place_of_row]
+        sets = _mark_own_options(sets, scopes[IDEA])
+    sets = _in_one_order(sets)
+    position = {options: index for index, options in enumerate(dict.fromkeys(sets))}
+    return tuple(position), np.array([position[o] for o in sets], np.int32)[scope_of_row]
 
 
 def match_answers(
@@ -59,7 +58,8 @@ def match_answers(
 ) -> pd.Series:
     """Each answer in its option's spelling. An answer outside its options is an error."""
     given = answer.cat.categories
-    if len(option_sets) == 1:  # then the codes number the pairs already; -1 finds the last
+    # Each distinct pair of an option set and an answer is matched once. Pair 0 is no answer.
+    if len(option_sets) == 1:
         pair_of_row, pairs = codes_of(answer), np.roll(np.arange(len(given) + 1), -1)
     else:
         pair_of_row, pairs = pd.factorize(
@@ -78,7 +78,7 @@ def match_answers(
                 f"{listing(option_sets[which].labels, 12)}",
                 np.flatnonzero(pair_of_row == pair),
                 "Add it to the options, leave it empty if it is a non-answer, or, if the answers "
-                "are free text, have them parsed (--parse).",
+                f"are free text, have them parsed ({setting('parse', True)}).",
             )
         matched[pair] = labels.get_loc(text)
     return pd.Series(renumber(pair_of_row, matched, labels), index=answer.index, copy=False)
@@ -96,25 +96,24 @@ def _study_options(answers: pd.DataFrame, declared: Declared) -> Options:
         if (pairs.groupby(family)["answer"].nunique() > 1).sum() > 1:
             raise InputError(
                 f"Different ideas have unrelated answers ({listing(options.labels)}). Give each "
-                "idea's options in an item table (--items), or the shared ones with --options."
+                f"idea's options with {setting('items')}, or shared ones with {setting('options')}."
             )
     return options
 
 
-def _in_one_order(offered: list[Options]) -> list[Options]:
+def _in_one_order(sets: list[Options]) -> list[Options]:
     """Shared options without an order are the same set however they were listed."""
     first: dict[frozenset[str], Options] = {}
     return [
-        first.setdefault(frozenset(o.labels), o) if o.shared and not o.ordered else o
-        for o in offered
+        first.setdefault(frozenset(o.labels), o) if o.shared and not o.ordered else o for o in sets
     ]
 
 
-def _mark_own_options(offered: list[Options], ideas: pd.Series) -> list[Options]:
-    """Where most ideas have unordered options all their own, unordered options are per idea."""
-    nominal = np.array([not options.ordered for options in offered])
-    which = pd.Series([hash(options) for options in offered])[nominal]
+def _mark_own_options(sets: list[Options], ideas: pd.Series) -> list[Options]:
+    """Treat unordered options as specific to each idea, if most ideas share theirs with none."""
+    nominal = np.array([not options.ordered for options in sets])
+    which = pd.Series([hash(options) for options in sets])[nominal]
     own = ideas[nominal].groupby(which).transform("nunique") == 1
     if which.nunique() < 2 or own.mean() <= 0.5:
-        return offered
-    return [options if options.ordered else replace(options, shared=False) for options in offered]
+        return sets
+    return [options if options.ordered else replace(options, shared=False) for options in sets]

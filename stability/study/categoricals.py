@@ -20,7 +20,7 @@ def label(value: object) -> str:
 
 
 def key(name: object) -> str:
-    """What `Question ID`, `questionId` and `question_id` have in common."""
+    """A name without case or separators, so that `Question ID` equals `question_id`."""
     return re.sub(r"[\s_\"-]", "", label(name).casefold())
 
 
@@ -44,7 +44,7 @@ def recode(column: pd.Series, rename: Callable[[object], str] = label) -> pd.Ser
 
 
 def renumber(codes: np.ndarray, positions: np.ndarray, categories: pd.Index) -> pd.Categorical:
-    """The categories at `positions[codes]`. Columns are long, so no pass over them is wasted."""
+    """The categories at `positions[codes]`. One-byte codes use `translate`, which is faster."""
     if codes.dtype.itemsize == 1 and len(categories) < 127 and codes.flags.c_contiguous:
         table = np.full(256, -1, np.int8)
         table[: len(positions)], table[-1] = positions, positions[-1]
@@ -59,7 +59,7 @@ def codes_of(column: pd.Series) -> np.ndarray:
 
 
 def _occurring(codes: np.ndarray, size: int) -> np.ndarray:
-    """Which codes occur. A thin sample of a long column usually shows that all of them do."""
+    """Which codes occur. Every 101st row usually has them all, which saves a full pass."""
     seen = np.zeros(size + 1, bool)
     for step in (101, 1):
         if not seen[:-1].all():
@@ -68,7 +68,7 @@ def _occurring(codes: np.ndarray, size: int) -> np.ndarray:
 
 
 def numbered(keys: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
-    """For keys below `span`: each one's position among the distinct keys, and those in order."""
+    """A faster `pd.factorize(keys, sort=True)`, for integers from 0 to below `span`."""
     if span > 4 * len(keys):
         return pd.factorize(keys, sort=True)
     occurs = np.zeros(span, bool)
@@ -101,3 +101,16 @@ def drop_unused(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         if not (used := _occurring(codes, len(levels))).all():
             trimmed[name] = renumber(codes, np.append(np.cumsum(used) - 1, -1), levels[used])
     return table.assign(**trimmed).reset_index(drop=True)
+
+
+def components(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """For each (left, right) pair, its connected component in the graph of all the pairs."""
+    # Imported here because SciPy's graph module is slow to load and seldom needed.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    left, right = left.astype(np.int64), right.astype(np.int64) + int(left.max()) + 1
+    size = right.max() + 1
+    graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(size, size))
+    component = connected_components(graph, directed=False)[1]
+    return np.unique(component[left], return_inverse=True)[1]

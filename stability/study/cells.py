@@ -9,19 +9,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
-from stability.study.categoricals import codes_of, combinations, drop_unused
-from stability.study.design import components
+from stability.errors import InputError, listing, setting
+from stability.study.categoricals import codes_of, combinations, components, drop_unused
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.options import Options
 
-# More separate designs than this are one patchy design, which the audit turns into a joint facet.
+# A design with more disconnected pieces than this is not split. The audit joins its facets.
 MAX_SEPARATE_DESIGNS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The cells that have a valid answer. All of them offer the same number of options."""
+    """The cells that have a valid answer. All of them have the same number of options."""
 
     levels: pd.DataFrame  # (cell, facet), categorical
     counts: np.ndarray  # (cell, option); zero in a cell that was given as probabilities
@@ -74,7 +73,7 @@ def count_blocks(
     option_sets: Sequence[Options],
     deterministic: bool,
 ) -> tuple[Cells, ...]:
-    """Count the valid answers of each family of options, then part the separate designs."""
+    """Count the valid answers for each set of options, and split disconnected designs."""
     valid = answers["answer"].notna().to_numpy()
     if "count" in answers:
         valid = valid & (answers["count"].to_numpy() > 0)
@@ -148,14 +147,14 @@ def _count(
         counts = np.minimum(counts, 1)
         refuse(
             counts.sum(axis=1) > 1,
-            "has repeats that disagree, so it is not deterministic. Drop --deterministic.",
+            f"has repeats that disagree. Drop {setting('deterministic')}.",
         )
     frequencies = (counts + given) / (counts + given).sum(axis=1, keepdims=True)
     return Cells(drop_unused(levels, facets), counts, frequencies, options, deterministic)
 
 
 def _separate_designs(cells: Cells) -> Iterator[Cells]:
-    """Part cells that share no level of two facets, unless one facet just nests in the other."""
+    """Split cells into sets that share no level of two facets, unless those are nested."""
     for pair in pairs_of(cells.levels, 2):
         pair_of_cell, seen = combinations(cells.levels, pair)
         sizes = [len(seen[name].cat.categories) for name in pair]
@@ -164,8 +163,8 @@ def _separate_designs(cells: Cells) -> Iterator[Cells]:
         design = components(*(codes_of(seen[name]) for name in pair))
         if 0 < design.max() < MAX_SEPARATE_DESIGNS:
             for which in range(design.max() + 1):
-                part = cells.take(np.flatnonzero(design[pair_of_cell] == which))
-                yield from _separate_designs(_with_own_options(part))
+                piece = cells.take(np.flatnonzero(design[pair_of_cell] == which))
+                yield from _separate_designs(_with_own_options(piece))
             return
     yield cells
 
@@ -185,7 +184,7 @@ def _with_own_options(cells: Cells) -> Cells:
 
 
 def _named(blocks: list[Cells]) -> tuple[Cells, ...]:
-    """Name each block after its part, or the levels of the smallest facet that only it has."""
+    """Name each block as its options say, or after levels that no other block has."""
     named, parts = [], [block.options.part for block in blocks]
     for number, block in enumerate(blocks, start=1):
         if block.options.part and parts.count(block.options.part) == 1:

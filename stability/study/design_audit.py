@@ -9,53 +9,54 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import listing
-from stability.study.categoricals import codes_of, combinations, recode
-from stability.study.design import Design, Factor, Finding, components
+from stability.study.categoricals import codes_of, combinations, components, recode
+from stability.study.design import Design, Factor, Finding
 from stability.study.names import IDEA, MODEL, ROLES
 
 type FacetSet = tuple[str, ...]  # one facet, or several that were joined
 
-# With this many cells in each combination that was run, an empty one is no accident of sampling.
+# If observed combinations average this many cells, an empty one is taken to be empty by design.
 WELL_FILLED = 5
 
 
 def audit_design(levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool = True) -> Design:
-    """Lay out the observed cells as a grid on which every imputed cell is one that could be run.
+    """Find the crossed and nested factors, so that only cells that could be run are imputed.
 
-    Unless options are `shared`, idea must stay a factor, so what would join it is nested in it.
+    Facets whose effects cannot be separated are joined into one factor. Unless options are
+    `shared`, idea must stay a factor of its own, so such a facet is nested in it instead.
     """
-    layout = _FacetRelations(levels, roles)
+    relations = _FacetRelations(levels, roles)
     findings = [
         Finding("constant", (name,), f"{name} has one level, {listing(levels[name][:1])}.")
         for name in levels
-        if (name,) not in layout.parts
+        if (name,) not in relations.factors
     ]
-    while joint := next(layout.inseparable(), None):
-        if not shared and (inner := layout.nestable_in_idea(joint[0])):
-            layout.nest_in_idea(inner)
+    while joint := next(relations.inseparable(), None):
+        if not shared and (inner := relations.nestable_in_idea(joint[0])):
+            relations.nest_in_idea(inner)
         else:
-            findings.append(layout.join(*joint))
-    factors, positions = layout.grid()
-    return Design(factors, positions, (*findings, *layout.relations()))
+            findings.append(relations.join(*joint))
+    factors, positions = relations.grid()
+    return Design(factors, positions, (*findings, *relations.findings()))
 
 
 class _FacetRelations:
-    """The facets that vary, as parts that are joined until the rest cross or nest."""
+    """The facets that vary, joined into factors until all are crossed or nested."""
 
     def __init__(self, levels: pd.DataFrame, roles: Mapping[str, str]) -> None:
         self.levels, self.roles = levels, roles
         self._sizes: dict[frozenset[str], int] = {}
-        self.parts: list[FacetSet] = [(name,) for name in levels if self.size((name,)) > 1]
+        self.factors: list[FacetSet] = [(name,) for name in levels if self.size((name,)) > 1]
 
-    def size(self, *parts: FacetSet) -> int:
-        """How many combinations of the parts' levels occur."""
-        facets = frozenset(chain(*parts))
+    def size(self, *factors: FacetSet) -> int:
+        """How many combinations of the factors' levels occur."""
+        facets = frozenset(chain(*factors))
         if facets not in self._sizes:
             self._sizes[facets] = len(combinations(self.levels, list(facets))[1])
         return self._sizes[facets]
 
-    def roles_of(self, part: FacetSet) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(self._facet_role, part)))
+    def roles_of(self, factor: FacetSet) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._facet_role, factor)))
 
     def _facet_role(self, facet: str) -> str:
         """A facet without a role that only groups the ideas, such as a topic, has theirs."""
@@ -68,12 +69,12 @@ class _FacetRelations:
     def encloses(self, outer: FacetSet, inner: FacetSet) -> bool:
         return outer != inner and self.size(outer, inner) == self.size(inner)
 
-    def parents(self, part: FacetSet) -> list[FacetSet]:
-        return sorted((p for p in self.parts if self.encloses(p, part)), key=self.size)
+    def parents(self, factor: FacetSet) -> list[FacetSet]:
+        return sorted((p for p in self.factors if self.encloses(p, factor)), key=self.size)
 
-    def crossing(self, parts: Sequence[FacetSet], count: int) -> Iterator[tuple[FacetSet, ...]]:
-        """The sets of `count` parts in which none encloses another."""
-        for chosen in subsets(parts, count):
+    def crossing(self, factors: Sequence[FacetSet], count: int) -> Iterator[tuple[FacetSet, ...]]:
+        """The sets of `count` factors in which none encloses another."""
+        for chosen in subsets(factors, count):
             if not any(self.encloses(a, b) for a in chosen for b in chosen):
                 yield chosen
 
@@ -82,24 +83,24 @@ class _FacetRelations:
         if self.size(a, b) == self.size(a) * self.size(b):
             blocks = 1
         else:
-            codes = [combinations(self.levels, part)[0] for part in (a, b)]
+            codes = [combinations(self.levels, factor)[0] for factor in (a, b)]
             blocks = components(*codes).max() + 1
         return self.size(a, b) - self.size(a) - self.size(b) + blocks, blocks
 
     def inseparable(self) -> Iterator[tuple[Sequence[FacetSet], str]]:
-        """Sets of parts whose effects could only be split arbitrarily, each with the reason."""
-        for a, b in subsets(self.parts, 2):
+        """Sets of factors whose effects could only be split arbitrarily, each with the reason."""
+        for a, b in subsets(self.factors, 2):
             if self.confounds(a, b) or self.confounds(b, a):
                 yield (a, b), "are confounded"
-        for a, b in self.crossing(self.parts, 2):
+        for a, b in self.crossing(self.factors, 2):
             freedom, blocks = self.interaction_rank(a, b)
             if freedom == 0 or blocks > 1:
                 yield (a, b), "were never crossed"
-        for part in self.parts:
-            for pair in self.crossing(self.parents(part), 2):
-                yield pair, f"both enclose {'+'.join(part)}"
-        settings = [part for part in self.parts if IDEA not in self.roles_of(part)]
-        conditions = [part for part in settings if MODEL not in self.roles_of(part)]
+        for factor in self.factors:
+            for pair in self.crossing(self.parents(factor), 2):
+                yield pair, f"both enclose {'+'.join(factor)}"
+        settings = [factor for factor in self.factors if IDEA not in self.roles_of(factor)]
+        conditions = [factor for factor in settings if MODEL not in self.roles_of(factor)]
         for count in range(2, len(conditions) + 1):
             for chosen in self.crossing(conditions, count):
                 if self.size(*chosen) < math.prod(map(self.size, chosen)) and self.planned(chosen):
@@ -110,7 +111,7 @@ class _FacetRelations:
                 yield triple, "are aliased, since two of them fix the third"
 
     def confounds(self, outer: FacetSet, inner: FacetSet) -> bool:
-        """Models nest only in their families, and ideas in no condition: else it is confounding."""
+        """Whether a nesting is confounding, as with models or ideas nested in a condition."""
         if not self.encloses(outer, inner):
             return False
         outer_roles = set(self.roles_of(outer))
@@ -121,55 +122,55 @@ class _FacetRelations:
         )
 
     def planned(self, chosen: Sequence[FacetSet]) -> bool:
-        """Whether the combinations that occur were run in earnest, not met in a sparse sample."""
-        others = [part for part in self.parts if part not in chosen]
+        """Whether combinations are missing by design, and not by chance in a sparse sample."""
+        others = [factor for factor in self.factors if factor not in chosen]
         cells_each = len(self.levels) / self.size(*chosen)
         return cells_each >= min(WELL_FILLED, self.size(*others) / 2)
 
     def nestable_in_idea(self, chosen: Sequence[FacetSet]) -> FacetSet | None:
-        idea = next((part for part in chosen if IDEA in part), None)
+        idea = next((factor for factor in chosen if IDEA in factor), None)
         if idea is None or len(chosen) != 2:
             return None
         other = chosen[chosen[0] == idea]
         return other if MODEL not in other and any(self.crossing(chosen, 2)) else None
 
-    def nest_in_idea(self, part: FacetSet) -> None:
-        """Take the part's levels to be different ones in each idea."""
-        own = self.levels[part[0]].astype("str") + " in " + self.levels[IDEA].astype("str")
-        self.levels = self.levels.assign(**{part[0]: recode(own)})
+    def nest_in_idea(self, factor: FacetSet) -> None:
+        """Take the factor's levels to be different ones in each idea."""
+        own = self.levels[factor[0]].astype("str") + " in " + self.levels[IDEA].astype("str")
+        self.levels = self.levels.assign(**{factor[0]: recode(own)})
         self._sizes.clear()
 
     def join(self, chosen: Sequence[FacetSet], reason: str) -> Finding:
         order = list(self.levels)
         joint = tuple(sorted(chain(*chosen), key=order.index))
-        rest = [part for part in self.parts if part not in chosen]
-        self.parts = sorted([*rest, joint], key=lambda part: order.index(part[0]))
-        names = " and ".join("+".join(part) for part in chosen)
+        rest = [factor for factor in self.factors if factor not in chosen]
+        self.factors = sorted([*rest, joint], key=lambda factor: order.index(factor[0]))
+        names = " and ".join("+".join(factor) for factor in chosen)
         text = f"{names} {reason}, so they form one joint facet of {self.size(joint):,} levels."
         return Finding("joint", joint, text)
 
     def grid(self) -> tuple[tuple[Factor, ...], np.ndarray]:
-        leaves = [p for p in self.parts if not any(self.encloses(p, q) for q in self.parts)]
-        factors, positions = {}, np.empty((len(leaves), len(self.levels)), np.int64)
+        leaves = [p for p in self.factors if not any(self.encloses(p, q) for q in self.factors)]
+        built, positions = {}, np.empty((len(leaves), len(self.levels)), np.int64)
         for axis, leaf in enumerate(leaves):
             nest = [*self.parents(leaf), leaf]
             positions[axis], along = combinations(self.levels, list(chain(*nest)))
-            for depth, part in enumerate(nest, start=1):
-                codes = np.column_stack([codes_of(along[name]) for name in part])
+            for depth, factor in enumerate(nest, start=1):
+                codes = np.column_stack([codes_of(along[name]) for name in factor])
                 starts = np.flatnonzero(np.diff(codes, axis=0, prepend=-1).any(axis=1))
-                labels = along[list(part)].iloc[starts].to_numpy()
+                labels = along[list(factor)].iloc[starts].to_numpy()
                 names = tuple(" + ".join(row) for row in labels)
                 bounds = np.append(starts, len(along))
-                factors[part] = Factor(part, self.roles_of(part), names, axis, depth, bounds)
-        return tuple(factors[part] for part in self.parts), positions
+                built[factor] = Factor(factor, self.roles_of(factor), names, axis, depth, bounds)
+        return tuple(built[factor] for factor in self.factors), positions
 
-    def relations(self) -> Iterator[Finding]:
-        for part in self.parts:
-            for parent in self.parents(part)[-1:]:
-                inner, outer = "+".join(part), "+".join(parent)
+    def findings(self) -> Iterator[Finding]:
+        for factor in self.factors:
+            for parent in self.parents(factor)[-1:]:
+                inner, outer = "+".join(factor), "+".join(parent)
                 text = f"{inner} is nested in {outer}, so its terms compare within each {outer}."
-                yield Finding("nested", (*part, *parent), text)
-        for a, b in self.crossing(self.parts, 2):
+                yield Finding("nested", (*factor, *parent), text)
+        for a, b in self.crossing(self.factors, 2):
             names, seen = f"{'+'.join(a)} and {'+'.join(b)}", self.size(a, b)
             possible = self.size(a) * self.size(b)
             if seen == possible:

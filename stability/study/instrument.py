@@ -14,27 +14,43 @@ _HEADING = re.compile(r"^Scenario ([A-Z]):", re.MULTILINE)
 
 @dataclass(frozen=True, repr=False)
 class Instrument:
-    """A questionnaire or a dilemma game. Build it from a TOML file with `load_instrument`."""
+    """A questionnaire or a dilemma game, as `load_instrument` returns it.
+
+    Attributes
+    ----------
+    ideas, options, reverse
+        The items' names, their options from lowest to highest, and the reverse-keyed items.
+    subscales, centred, letters
+        Each subscale's items; whether its score is relative to the respondent's mean over all
+        items; and its low and high letter in a personality type.
+    key_source, model_labelled
+        Where the key comes from, and the items that a model keyed from their meaning alone.
+    game, texts, instructions
+        The game whose format the texts follow; each idea's text, in the order asked; and the
+        instructions by name, the original first.
+    """
 
     name: str
     ideas: list[str]
     title: str = ""
     citation: str = ""
-    options: list[str] = field(default_factory=list)  # lowest first; a game's are in its texts
-    subscales: dict[str, list[str]] = field(default_factory=dict)  # they may share ideas
+    options: list[str] = field(default_factory=list)
+    subscales: dict[str, list[str]] = field(default_factory=dict)
     reverse: list[str] = field(default_factory=list)
-    centred: bool = False  # a score is relative to the respondent's mean over all the items
-    letters: dict[str, str] = field(default_factory=dict)  # subscale -> its low and high letter
+    centred: bool = False
+    letters: dict[str, str] = field(default_factory=dict)
     key_source: str = ""
-    model_labelled: list[str] = field(default_factory=list)  # keyed from their meaning alone
-    game: str = ""  # the grammar that the texts follow
-    texts: dict[str, str] = field(default_factory=dict)  # by idea, in the order asked
-    instructions: dict[str, str] = field(default_factory=dict)  # by name, the original first
+    model_labelled: list[str] = field(default_factory=list)
+    game: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
+    instructions: dict[str, str] = field(default_factory=dict)
 
     def options_of(self, idea: str) -> list[str]:
+        """An idea's options. In a game they are the letters of its scenarios."""
         return list(scenario_options(self.texts[idea])) if self.game else self.options
 
     def subscales_of(self, idea: str) -> list[str]:
+        """The names of the subscales that include an idea."""
         return [name for name, ideas in self.subscales.items() if idea in ideas]
 
     def __repr__(self) -> str:
@@ -42,7 +58,7 @@ class Instrument:
 
 
 def scenario_options(text: str) -> dict[str, str]:
-    """What stands under each heading `Scenario A:`, by letter."""
+    """The text under each heading `Scenario A:`, by letter."""
     _, *pieces = _HEADING.split(text)
     letters = pieces[::2]
     if len(letters) < 2 or letters != [chr(ord("A") + n) for n in range(len(letters))]:

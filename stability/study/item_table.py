@@ -7,7 +7,7 @@ import pandas as pd
 from stability.errors import InputError, listing
 from stability.study.categoricals import key, label
 from stability.study.names import IDEA, MISSING
-from stability.study.options import spelling
+from stability.study.options import as_labels, spelling
 
 KEY_COLUMNS = ("instrument", "subscale", "reverse")
 ITEM_COLUMNS = (IDEA, "options", "ordered", "shared", *KEY_COLUMNS)
@@ -93,7 +93,7 @@ def _with_our_names(table: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
 
 def _text(value: object) -> str:
     if pd.api.types.is_list_like(value):
-        return repr([label(option) for option in value])  # type: ignore[attr-defined]
+        return repr(as_labels(value))
     return "" if pd.isna(value) else label(value)
 
 

@@ -1,9 +1,9 @@
 """The names and limits that every layer shares."""
 
 MODEL = "model"  # results are given per level of this facet
-IDEA = "idea"  # this facet owns the options
+IDEA = "idea"  # the question, whatever its wording
 ROLES = (MODEL, IDEA, "perturbation", "profile", "elicitation")
-ALL = "all"  # stands for the group where a study names no model
+ALL = "all"  # labels results that pool the models, or of a study that names none
 
 STATUSES = ("valid", "refusal", "unparsed", "truncated", "error")
 

@@ -1,15 +1,17 @@
-"""The options that an idea offers."""
+"""An idea's response options, as declared or as inferred from the answers."""
 
 import ast
 import math
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.study.categoricals import label, natural_order
 from stability.study.names import MAX_OPTIONS
 
@@ -22,7 +24,7 @@ class Options:
     ordered: bool = False
     shared: bool = True
     declared: bool = True  # False where they were taken from the answers
-    part: str = ""  # if named, these answers are a block apart from others with the same options
+    part: str = ""  # names a block to analyse apart from others with the same options
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,7 +50,7 @@ def as_number(text: str) -> float | None:
 
 
 def spelling(value: object) -> str:
-    """What two spellings of one option have in common: `4.0` is `4`, and `Agree. ` is `agree`."""
+    """The form in which options are compared: `4.0` is `4`, and `Agree. ` is `agree`."""
     text = unicodedata.normalize("NFKC", label(value)).replace("\u2212", "-")
     text = text.removesuffix(".") or text
     number = as_number(text)
@@ -64,16 +66,23 @@ def split_options(text: str) -> list[str]:
     return [label(value) for value in text.split(separator)]
 
 
+def as_labels(values: Any) -> list[str]:
+    """A list of values as text. They may be given in one string, as in `a,b`."""
+    if pd.api.types.is_list_like(values):
+        return [label(value) for value in values]
+    return [] if pd.isna(values) or values == "" else split_options(label(values))
+
+
 def declare_options(
     values: Iterable[object], *, ordered: bool | None = None, shared: bool | None = None
 ) -> Options:
     """Numbers are ordered and bare letters are per idea, unless the caller says otherwise."""
-    labels = tuple(split_options(values) if isinstance(values, str) else map(label, values))
+    labels = tuple(as_labels(values))
     if len(labels) > MAX_OPTIONS:
         raise InputError(
             f"There are {len(labels)} options ({listing(labels, 3)}); the limit is {MAX_OPTIONS}. "
             "Map the answers to a fixed set of options first. If they are free text, declare the "
-            "options and have them parsed (--parse)."
+            f"options and have them parsed ({setting('parse', True)})."
         )
     if len(labels) < 2 or "" in labels or len(set(map(spelling, labels))) < len(labels):
         raise InputError(
@@ -96,30 +105,29 @@ def infer_options(
     if len(seen) == 1:
         raise InputError(
             f"Every answer is {listing(seen.labels)}, so there is no variance to decompose. "
-            "To describe the study all the same, declare its options (--options)."
+            f"To describe the study all the same, declare its options ({setting('options')})."
         )
     words = [text for text in seen.labels if as_number(text) is None]
     if words and len(seen) - len(words) > 1:
         raise InputError(
             f"The answers mix numbers with {listing(words)}. Leave non-answers empty, or declare "
-            "the options (--options) and have free text parsed (--parse)."
+            f"{setting('options')} and have free text parsed ({setting('parse', True)})."
         )
     if ordered and not seen.numeric:
         raise InputError(
             f"The order of {listing(seen.labels)} cannot be read from the answers. "
-            "List the options from lowest to highest (--options)."
+            f"List the options from lowest to highest ({setting('options')})."
         )
     if seen.numeric:
         labels = _with_unchosen_points(seen)
     else:
         first_spelling = {spelling(text): text for text in sorted(answers, reverse=True)}
         labels = tuple(first_spelling[text] for text in seen.labels)
-    options = declare_options(labels, ordered=ordered, shared=shared)
-    return Options(options.labels, options.ordered, options.shared, declared=False)
+    return replace(declare_options(labels, ordered=ordered, shared=shared), declared=False)
 
 
 def _with_unchosen_points(seen: Options) -> tuple[str, ...]:
-    """A run of whole numbers keeps a point that nobody chose; a bipolar one may lack its zero."""
+    """Fill the gaps in a scale of whole numbers, except 0, which bipolar scales often omit."""
     low, high = seen.scores.min(), seen.scores.max()
     if (seen.scores % 1).any() or high - low >= 2 * len(seen):
         return seen.labels

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stability._files import replacing
 from stability.errors import InputError
 from stability.study.instrument import Instrument
 from stability.study.names import IDEA
@@ -18,11 +17,6 @@ from stability.study.study import Provenance, Study
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"stability.study"
-
-
-def save_study(study: Study, path: str | Path) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        write_study(study, file)
 
 
 def write_study(study: Study, file: BinaryIO) -> None:

@@ -1,7 +1,7 @@
 """The validated answer table."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 
 from stability._display import card
-from stability.errors import InputError, listing
+from stability._files import replacing
+from stability.errors import InputError, listing, setting
 from stability.study.answer_matching import Declared, assign_options, match_answers
-from stability.study.categoricals import codes_of, drop_unused, label, recode
+from stability.study.categoricals import codes_of, drop_unused, recode
 from stability.study.cells import Cells, count_blocks
 from stability.study.instrument import Instrument
 from stability.study.item_table import clean_items, keys_of
 from stability.study.names import IDEA
-from stability.study.options import Options
+from stability.study.options import Options, as_labels
 from stability.study.validation import choose_facets, clean_columns, rename_columns
 
 
@@ -33,6 +34,10 @@ class Provenance:
     notes: tuple[str, ...] = ()
     validity_known: bool = True  # False where invalid replies were dropped or retried uncounted
 
+    def noting(self, *notes: str) -> Self:
+        """This provenance with further notes, each once."""
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -41,15 +46,16 @@ class Study:
     `answers` has a categorical column for each facet, `answer` (missing unless `status` is
     valid), `status`, and `option_set`, a position in `option_sets`. It may also have `repeat`,
     `run`, `count`, `probability`, `raw_text` and `shown`, the options in the order shown.
+    `roles` gives each facet's role. `keys` has each idea's `instrument`, `subscale` and `reverse`.
     """
 
     answers: pd.DataFrame
-    roles: Mapping[str, str]  # facet -> role, in facet order
+    roles: Mapping[str, str]
     option_sets: tuple[Options, ...]
-    keys: pd.DataFrame | None = None  # instrument, subscale and reverse, indexed by idea
+    keys: pd.DataFrame | None = None
     deterministic: bool = False
     provenance: Provenance = field(default_factory=Provenance)
-    instruments: tuple[Instrument, ...] = ()  # that gave the keys, and say more than keys can
+    instruments: tuple[Instrument, ...] = ()
 
     @classmethod
     def from_frame(
@@ -84,24 +90,26 @@ class Study:
             Each idea's `options`, `instrument`, `subscale` and `reverse` key.
         deterministic
             Asking again would give the same answer.
+        provenance
+            Where the answers came from, for reports.
         """
         frame = rename_columns(frame, columns or {})
         role_of = choose_facets(frame, facets, roles or {})
         names = list(role_of)
         answers = clean_columns(frame, names)
         items = None if items is None else clean_items(items, names)
-        option_sets, offered = assign_options(
+        option_sets, option_set = assign_options(
             answers, names, items, Declared(options, ordered, shared)
         )
-        answers["answer"] = match_answers(answers["answer"], offered, option_sets)
-        answers["option_set"] = offered
+        answers["answer"] = match_answers(answers["answer"], option_set, option_sets)
+        answers["option_set"] = option_set
         keys = None
         if items is not None and IDEA in answers:
             keys = keys_of(items, answers[IDEA].cat.categories)
         if keys is not None and keys["reverse"].any() and not option_sets[0].declared:
             raise InputError(
                 "A reverse key mirrors an answer about the middle of its scale, and the answers "
-                "cannot show where the scale ends. Declare the options (--options)."
+                f"cannot show where the scale ends. Declare the options ({setting('options')})."
             )
         if keys is not None and "instrument" not in role_of and keys["instrument"].nunique() > 1:
             instrument = recode(keys["instrument"].replace("", "other")).array
@@ -112,6 +120,7 @@ class Study:
 
     @property
     def facets(self) -> tuple[str, ...]:
+        """The columns whose levels together define a cell."""
         return tuple(self.roles)
 
     @cached_property
@@ -125,9 +134,7 @@ class Study:
     @property
     def weights(self) -> np.ndarray:
         """How many sampled replies each row stands for; none if it gives a probability."""
-        weights = np.ones(len(self.answers), np.int64)
-        if "count" in self.answers:
-            weights = self.answers["count"].to_numpy()
+        weights = np.asarray(self.answers.get("count", np.ones(len(self.answers), np.int64)))
         if "probability" in self.answers:
             weights = np.where(self.answers["probability"].notna(), 0, weights)
         return weights
@@ -154,12 +161,11 @@ class Study:
     def select(self, **levels: object) -> Self:
         """The answers at the given levels, as in ``select(model=["a", "b"], profile="self")``."""
         keep = np.ones(len(self.answers), bool)
-        notes = list(self.provenance.notes)
+        notes = []
         for facet, wanted in levels.items():
             if facet not in self.facets:
                 raise InputError(f"{facet!r} is not a facet. Select by {listing(self.facets)}.")
-            several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-            names = [label(level) for level in (wanted if several else [wanted])]  # type: ignore[attr-defined]
+            names = as_labels(wanted if pd.api.types.is_list_like(wanted) else [wanted])
             present = self.answers[facet].cat.categories
             if absent := [name for name in names if name not in present]:
                 raise InputError(f"{facet!r} has no {listing(absent)}; it has {listing(present)}.")
@@ -167,14 +173,11 @@ class Study:
             notes.append(f"Only answers whose {facet} is {listing(names)} were selected.")
         if not self.answers["answer"][keep].notna().any():
             raise InputError("No valid answer has all the selected levels. Select more widely.")
-        return replace(
-            self,
-            answers=drop_unused(self.answers[keep], self.facets),
-            provenance=replace(self.provenance, notes=tuple(notes)),
-        )
+        answers = drop_unused(self.answers[keep], self.facets)
+        return replace(self, answers=answers, provenance=self.provenance.noting(*notes))
 
     def with_refusal_as_option(self) -> Self:
-        """Count a refusal as one more option. It has no place in an order, so none remains."""
+        """The study with 'refusal' as one more option, which makes the options unordered."""
         refused = self.answers["status"] == "refusal"
         if not refused.any():
             raise InputError("No row has the status 'refusal'. Mark refusals in a 'status' column.")
@@ -188,8 +191,7 @@ class Study:
             replace(options, labels=(*options.labels, "refusal"), ordered=False)
             for options in self.option_sets
         )
-        notes = (*self.provenance.notes, "A refusal counts as an option.")
-        provenance = replace(self.provenance, notes=notes)
+        provenance = self.provenance.noting("A refusal counts as an option.")
         return replace(self, answers=answers, option_sets=option_sets, provenance=provenance)
 
     @property
@@ -201,7 +203,7 @@ class Study:
         return [game for game in games if answered & set(game.ideas)]
 
     def answered(self) -> Self:
-        """The study of whether the model answers at all. Errors are not the model's doing."""
+        """The study of whether a reply is valid, 'no' or 'yes'. Failed calls are left out."""
         replies = self.replies
         asked = (self.answers["status"] != "error").to_numpy() & (replies > 0)
         rows = self.answers[asked]
@@ -219,9 +221,10 @@ class Study:
 
     def save(self, path: str | Path) -> None:
         """Write a Parquet file that `stability.read` opens with its options and provenance."""
-        from stability.study.parquet import save_study
+        from stability.study.parquet import write_study
 
-        save_study(self, path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            write_study(self, file)
 
     def __repr__(self) -> str:
         design = " × ".join(f"{self.answers[name].nunique()} {name}" for name in self.facets)

@@ -1,13 +1,13 @@
 """From a user's frame to clean columns, or to a message that names what is wrong."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.study.categoricals import label, recode
 from stability.study.names import (
     ALL,
@@ -20,6 +20,7 @@ from stability.study.names import (
     SHOWN,
     STATUSES,
 )
+from stability.study.options import as_labels
 
 _RESERVED = {
     ALL,
@@ -40,12 +41,17 @@ class RowError(InputError):
         return f"{self.problem} in {place} ({len(self.rows):,} in all). {self.remedy}"
 
 
+def column_names(header: Iterable[object]) -> list[str]:
+    names = pd.Index([label(cell) or f"(unnamed {n})" for n, cell in enumerate(header, start=1)])
+    if names.has_duplicates:
+        twice = names[names.duplicated()].unique()
+        raise InputError(f"Two columns are named {listing(twice)}. Rename one.")
+    return list(names)
+
+
 def rename_columns(frame: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """Apply a mapping from our names to the frame's."""
-    frame = frame.rename(columns=label)
-    if frame.columns.has_duplicates:
-        twice = frame.columns[frame.columns.duplicated()]
-        raise InputError(f"Two columns are named {listing(twice)}. Rename one.")
+    frame = frame.set_axis(column_names(frame.columns), axis=1)
     _require(frame, list(columns.values()))
     renamed = {ours: frame[theirs] for ours, theirs in columns.items()}
     return frame.drop(columns=list(columns.values())).assign(**renamed)
@@ -64,7 +70,7 @@ def choose_facets(
     if facets is None:
         facets = []
         for role in ROLES:
-            # A condition's own column gives way to the facets that it was split into.
+            # Facets given under a role replace the column of that name, except model and idea.
             if role in frame and (role in ROLES[:2] or role not in members):
                 facets.append(role)
             facets.extend(members.get(role, ()))
@@ -73,13 +79,14 @@ def choose_facets(
     if not chosen:
         raise InputError(
             f"None of the columns {listing(frame.columns)} is a facet ({', '.join(ROLES)}). "
-            "Name yours with --facets, or map them, as in --column model=llm."
+            f"Name yours with {setting('facets')}, or as in {setting('columns', {MODEL: 'llm'})}."
         )
     if len(chosen) > MAX_FACETS:
         raise InputError(f"{len(chosen)} facets; the limit is {MAX_FACETS}. Merge or drop some.")
     if unfit := [name for name in chosen if name in _RESERVED or set(name) & set(":+/")]:
         raise InputError(
-            f"A facet cannot be named {listing(unfit)}. Rename it with --column NEW={unfit[0]}."
+            f"A facet cannot be named {listing(unfit)}. "
+            f"Rename it with {setting('columns', {'NEW': unfit[0]})}."
         )
     return chosen
 
@@ -116,9 +123,8 @@ def _shown(column: pd.Series) -> pd.Series:
     """A frame's cells may be lists, which cannot be categories."""
 
     def text(cell: Any) -> object:
-        if pd.api.types.is_list_like(cell):
-            return json.dumps([label(option) for option in cell], ensure_ascii=False)
-        return cell
+        several = pd.api.types.is_list_like(cell)
+        return json.dumps(as_labels(cell), ensure_ascii=False) if several else cell
 
     return recode(column.map(text) if column.dtype == object else column)
 
@@ -127,7 +133,7 @@ def _require(frame: pd.DataFrame, names: Sequence[str]) -> None:
     if missing := [name for name in names if name not in frame]:
         raise InputError(
             f"There is no column {listing(missing)}; the columns are {listing(frame.columns, 20)}. "
-            f"Rename yours, or map it with --column {missing[0]}=YOUR_COLUMN."
+            f"Rename yours, or map it with {setting('columns', {missing[0]: 'YOUR_COLUMN'})}."
         )
 
 
@@ -137,7 +143,7 @@ def refuse_rows(faulty: pd.Series | np.ndarray, problem: str, remedy: str) -> No
 
 
 def refuse_pooled_name(models: Collection[str]) -> None:
-    """Tables give the rows that pool over the models the name ALL."""
+    """Result tables use the name ALL for the models pooled, so no model may have it."""
     if ALL in models and len(models) > 1:
         raise InputError(
             f"A model is named {ALL!r}, which in the results stands for the models together. "

@@ -48,7 +48,7 @@ def test_variants_give_the_same_study(name, write, tally):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_are_named_not_guessed(encoding, write, tally):
     path = write("a.csv", CLEAN, encoding)
-    with pytest.raises(InputError, match=r"not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"not UTF-8.*encoding"):
         read(path)
     assert tally(read(path, encoding=encoding)) == EXPECTED
 
@@ -117,14 +117,14 @@ def test_text_stays_as_it_was(write):
         ("a.csv", HEADER, "no rows"),
         ("a.csv", CLEAN.replace("answer", "result"), "no column 'answer'.*'result'"),
         ("a.csv", CLEAN + "b,q1,x,9\n", "'9' is not among the options .* data row 5 of a.csv"),
-        ("a.csv", CLEAN + "b,q1,x,I say 4\n", "--parse"),
+        ("a.csv", CLEAN + "b,q1,x,I say 4\n", "parse=True"),
         ("a.csv", CLEAN + "b,q1,a, b,4\n", "has 5 values, but the header has 4"),
         ("a.csv", CLEAN + "b,q1", "has 2 values"),
         ("a.csv", CLEAN + "B,q1,NA,1\n", "'B', 'b', which differ only"),
         ("a.csv", CLEAN.replace("profile", "Model"), "nearly one name"),
         ("a.csv", CLEAN.replace("profile", "model"), "Two columns are named 'model'"),
         ("a.csv", 'idea,answer,note\nq1,1,"open\nq1,2,x\nq2,2,y\n', "quote is not closed"),
-        ("a.csv", "idea,answer,n\nq1,1,30\nq1,2,5\n", "--column count=n"),
+        ("a.csv", "idea,answer,n\nq1,1,30\nq1,2,5\n", "columns={'count': 'n'}"),
         ("a.csv", "idea,count_1,count_2\nq1,1,3\nTotal,1,3\n", "sum of the others"),
         ("a.json", "[1, 2]", "no record"),
         ("a.jsonl", '{"idea": "q", "answer": 1}\n{"idea": "q", "ans', "Line 2 is not valid JSON"),

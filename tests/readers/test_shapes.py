@@ -39,7 +39,7 @@ def test_a_column_for_each_item(items, keywords, write, tally):
         ("model,temperature,result\nm,1,2\n", "no column 'answer'"),
         ("idea,result,n_tokens,n_words\nq,1,3,4\n", "no column 'answer'"),
         ("model,response,q1,q2\nm,1,1,2\n", "in one column or in 'q1', 'q2'"),
-        ("idea,reply\nq,A\n", "No reply chooses an option.*--markers"),
+        ("idea,reply\nq,A\n", "No reply chooses an option.*markers="),
         ("idea,answer\n" + "".join(f"q,t{n}\n" for n in range(3000)), "limit is 101 options"),
     ],
     ids=range(6),

@@ -16,7 +16,6 @@ import pyarrow.csv
 
 from stability.errors import InputError, listing
 from stability.readers.formats.header import (
-    column_names,
     find_header,
     header_strength,
     title_note,
@@ -25,6 +24,7 @@ from stability.readers.formats.header import (
 from stability.readers.read_settings import SourceTable
 from stability.readers.tidy.columns import MEANING
 from stability.study.categoricals import key
+from stability.study.validation import column_names
 
 DELIMITERS = ",;\t|"
 _HEAD_CHARACTERS = 120_000  # below the csv module's limit on a field
@@ -37,7 +37,7 @@ _THOUSANDS = r"\s*[1-9]\d{0,2},\d{3}\s*"
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     delimiter: str
     titles: list[list[str]]
     header: list[str]
@@ -55,42 +55,42 @@ def read_delimited(path: Path, known: Set[str], encoding: str) -> SourceTable:
         head = file.read(_HEAD_CHARACTERS)
     if head.count("\0") > len(head) / 4:  # UTF-16 without a byte-order mark
         raise UnicodeError
-    layouts = [_layout(head, delimiter, known) for delimiter in DELIMITERS]
-    layout = max(layouts, key=lambda layout: header_strength(layout.header, known))
-    if not layout.sample and len(head) < _HEAD_CHARACTERS:
+    dialects = [_dialect(head, delimiter, known) for delimiter in DELIMITERS]
+    dialect = max(dialects, key=lambda dialect: header_strength(dialect.header, known))
+    if not dialect.sample and len(head) < _HEAD_CHARACTERS:
         raise InputError("The table has a header but no rows. Give one row for each answer.")
-    frame = without_filler(_frame(path, layout, known, encoding))
-    _refuse_swallowed_rows(frame, layout.delimiter)
-    if layout.delimiter != ",":
-        frame = frame.apply(_with_decimal_points) if len(frame) else frame
-    return SourceTable(path.name, frame, title_note(layout.titles))
+    frame = without_filler(_frame(path, dialect, known, encoding))
+    _refuse_swallowed_rows(frame, dialect.delimiter)
+    if dialect.delimiter != "," and len(frame):
+        frame = frame.apply(_with_decimal_points)
+    return SourceTable(path.name, frame, title_note(dialect.titles))
 
 
-def _layout(head: str, delimiter: str, known: Set[str]) -> _Layout:
+def _dialect(head: str, delimiter: str, known: Set[str]) -> _Dialect:
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=True)
     numbered = [(row, reader.line_num) for row in islice(reader, _HEAD_ROWS)]
     rows = [row for row, _ in numbered]
-    at = find_header(rows, known) if head.strip(f"{delimiter} \r\n") else find_header([], known)
-    return _Layout(delimiter, rows[:at], rows[at], rows[at + 1 :], numbered[at][1])
+    at = find_header(rows, known)
+    return _Dialect(delimiter, rows[:at], rows[at], rows[at + 1 :], numbered[at][1])
 
 
-def _frame(path: Path, layout: _Layout, known: Set[str], encoding: str) -> pd.DataFrame:
-    names = column_names(layout.header)
-    types = {name: _column_type(name, n, layout, known) for n, name in enumerate(names)}
+def _frame(path: Path, dialect: _Dialect, known: Set[str], encoding: str) -> pd.DataFrame:
+    names = column_names(dialect.header)
+    types = {name: _column_type(name, n, dialect, known) for n, name in enumerate(names)}
     try:
-        table = _table(path, layout, types, encoding)
+        table = _table(path, dialect, types, encoding)
     except pa.ArrowInvalid:
         if _SMALL_NUMBER not in types.values():
             raise
         # Further down, a column of small numbers holds something else.
         types = {name: _LEVELS if kind == _SMALL_NUMBER else kind for name, kind in types.items()}
-        table = _table(path, layout, types, encoding)
+        table = _table(path, dialect, types, encoding)
     return pd.DataFrame({name: _as_text(table[name]) for name in names}, copy=False)
 
 
-def _column_type(name: str, position: int, layout: _Layout, known: Set[str]) -> pa.DataType:
-    """The quickest type that loses nothing. Levels are stored once each, replies and ids as is."""
-    values = [row[position] for row in layout.sample if position < len(row)]
+def _column_type(name: str, position: int, dialect: _Dialect, known: Set[str]) -> pa.DataType:
+    """The fastest type that loses nothing: small integers, dictionary-coded text, or text."""
+    values = [row[position] for row in dialect.sample if position < len(row)]
     meaning = MEANING.get(key(name))
     if meaning in ("answer", "repeat") and re.fullmatch(r"(-?\d{0,2},)*", ",".join([*values, ""])):
         return _SMALL_NUMBER
@@ -100,7 +100,7 @@ def _column_type(name: str, position: int, layout: _Layout, known: Set[str]) -> 
 
 def _as_text(column: pa.ChunkedArray) -> pd.Series:
     if column.type != _SMALL_NUMBER:
-        # Checked here, once for each level, and not while parsing, once for each row.
+        # UTF-8 is checked here, once for each level. The parser would check every row.
         for chunk in column.chunks:
             try:
                 getattr(chunk, "dictionary", chunk).validate(full=True)
@@ -108,20 +108,19 @@ def _as_text(column: pa.ChunkedArray) -> pd.Series:
                 raise UnicodeError from error
         return column.to_pandas()
     low, high = (end.as_py() or 0 for end in pc.min_max(column).values())
-    codes = column.fill_null(low).to_numpy() - np.array(
-        low, np.int8 if high - low < 127 else np.int16
-    )
+    kind = np.int8 if high - low < 127 else np.int16
+    codes = column.fill_null(low).to_numpy() - np.array(low, kind)
     if column.null_count:
         codes[column.is_null().to_numpy()] = -1
     levels = [str(number) for number in range(low, high + 1)]
     return pd.Series(pd.Categorical.from_codes(codes, levels, validate=False), copy=False)
 
 
-def _table(path: Path, layout: _Layout, types: dict[str, pa.DataType], encoding: str) -> pa.Table:
+def _table(path: Path, dialect: _Dialect, types: dict[str, pa.DataType], encoding: str) -> pa.Table:
     ragged = []
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f"{layout.delimiter} \t\x1a"):
+        if not row.text.strip(f"{dialect.delimiter} \t\x1a"):
             return "skip"
         ragged.append(row)
         return "error"
@@ -131,12 +130,12 @@ def _table(path: Path, layout: _Layout, types: dict[str, pa.DataType], encoding:
             str(path),
             pyarrow.csv.ReadOptions(
                 column_names=list(types),
-                skip_rows=layout.lines,
+                skip_rows=dialect.lines,
                 encoding=encoding,
                 block_size=_BLOCK_BYTES,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
+                delimiter=dialect.delimiter,
                 newlines_in_values=_has_quotes(path),
                 invalid_row_handler=on_ragged_row,
             ),
@@ -148,7 +147,7 @@ def _table(path: Path, layout: _Layout, types: dict[str, pa.DataType], encoding:
         raise InputError(
             f"The row {listing([ragged[0].text])} has {ragged[0].actual_columns} values, but the "
             f"header has {len(types)}. Complete or remove the row, and put quotes around any "
-            f"value that holds {layout.delimiter!r}."
+            f"value that holds {dialect.delimiter!r}."
         ) from error
 
 

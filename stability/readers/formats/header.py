@@ -33,21 +33,13 @@ def title_note(rows: Sequence[Sequence[object]]) -> tuple[str, ...]:
     return (f"Rows above the header were not read: {listing(texts, 3)}.",) if texts else ()
 
 
-def column_names(header: Sequence[object]) -> list[str]:
-    names = [label(cell) or f"(unnamed {n})" for n, cell in enumerate(header, start=1)]
-    if len(set(names)) < len(names):
-        twice = dict.fromkeys(name for name in names if names.count(name) > 1)
-        raise InputError(f"Two columns are named {listing(twice)}. Rename one.")
-    return names
-
-
 def without_filler(frame: pd.DataFrame) -> pd.DataFrame:
     """Drop empty rows, empty unnamed columns, and the header where joined files repeat it."""
     unnamed = [name for name in frame if name.startswith("(unnamed")]
     frame = frame.drop(columns=[name for name in unnamed if _equals(frame[name], "").all()])
     for is_header in (False, True):
         filler = np.ones(len(frame), bool)
-        for name in sorted(set(frame) - set(unnamed if is_header else ()), key=list(frame).index):
+        for name in frame.columns.difference(unnamed if is_header else [], sort=False):
             filler &= _equals(frame[name], name if is_header else "")
             if not filler.any():
                 break

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.readers.formats.delimited import open_text
 from stability.readers.tidy.columns import MEANING, holds_answers
 from stability.study.categoricals import key
@@ -108,7 +108,7 @@ class _Walker:
         if len(several) > 1 and not self._one_list_to_an_item(value, path):
             raise InputError(
                 f"The lists {listing(several)} could each hold the answers. "
-                f"Choose one, as in --column answer={next(iter(several))}."
+                f"Choose one, as in {setting('columns', {'answer': next(iter(several))})}."
             )
         if len(set(map(len, several.values()))) > 1:
             raise InputError(f"The lists {listing(several)} differ in length. Pad them with null.")
@@ -127,7 +127,7 @@ class _Walker:
             return descends or _has_field(value, self.answers.__contains__)
         if any(isinstance(element, dict) for element in value):
             return _has_field(value, _names_an_answer_or_its_cell)
-        # "choices" and "options" list what was offered.
+        # "choices" and "options" list the options, and not answers.
         names = [name for name in path.split(".")[-2:] if key(name) not in ("choices", "options")]
         return not path.endswith(("choices", "options")) and any(map(holds_answers, names))
 

@@ -28,10 +28,14 @@ def instrument_names() -> list[str]:
 
 
 def load_instrument(name: Named, *, texts: bool = False) -> Instrument:
-    """A built-in instrument, or the one in a TOML file.
+    """Load a questionnaire or a dilemma game.
 
-    Texts and instructions that are kept upstream are downloaded if `texts` is set, and always
-    for a game, whose options they hold.
+    Parameters
+    ----------
+    name
+        One that `instruments` lists, or the path of a TOML file.
+    texts
+        Also download the texts and instructions. A game's always are, since they hold its options.
     """
     if isinstance(name, Instrument):
         return name
@@ -49,7 +53,14 @@ def load_instruments(names: Named | Iterable[Named] | None) -> tuple[Instrument,
 
 
 def instruments() -> pd.DataFrame:
-    """The built-in instruments. `model_labelled` counts the items keyed by meaning alone."""
+    """List the built-in instruments.
+
+    Returns
+    -------
+    DataFrame
+        `name`, `title`, `key_source`, `citation`, and the numbers of `items`, of `subscales` and
+        of items whose key is `model_labelled`.
+    """
     return pd.DataFrame(
         {
             "name": instrument.name,
@@ -65,7 +76,13 @@ def instruments() -> pd.DataFrame:
 
 
 def items(name: Named) -> pd.DataFrame:
-    """An instrument's items in the order asked, with their texts, options and keys."""
+    """The items of an instrument, given as to `load_instrument`, in the order asked.
+
+    Returns
+    -------
+    DataFrame
+        `idea`, `options`, `reverse`, `position`, `subscales`, `model_labelled` and `text`.
+    """
     instrument = load_instrument(name, texts=True)
     ideas = list(instrument.texts) or instrument.ideas
     table = item_table([instrument]).set_index(IDEA).loc[ideas, ["options", "reverse"]]
@@ -89,9 +106,7 @@ def rephrasing(number: int) -> str:
 
 
 def _declared(name: str | Path) -> tuple[Instrument, "Source | None"]:
-    from stability.readers.instruments.schema import (
-        declared_instrument,  # pydantic is slow to import
-    )
+    from stability.readers.instruments.schema import declared_instrument  # slow to import
 
     file = (isinstance(name, str) and shipped("instrument").get(name)) or Path(name)
     if not file.is_file():

@@ -1,7 +1,4 @@
-"""Giving a file's columns our names.
-
-The names that people give to our columns.
-"""
+"""Giving a file's columns our names, by the caller's mapping or by their usual names."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
-from stability.readers.find_files import fields_of, placeholders
+from stability.errors import InputError, listing, setting
+from stability.readers.patterns import fields_of, placeholders
 from stability.readers.read_settings import Request, SourceTable
 from stability.study.categoricals import codes_of, key, label, recode
 from stability.study.names import IDEA, MODEL, OPTIONAL_COLUMNS, ROLES
@@ -53,9 +50,9 @@ def holds_answers(name: str) -> bool:
     return any(MEANING.get(k) in ("answer", "raw_text") for k in (key(name), key(name)[:-1]))
 
 
-def with_fields(part: SourceTable, fields: Mapping[str, str]) -> SourceTable:
-    """Add what the file's path says as columns."""
-    frame = part.frame
+def with_fields(table: SourceTable, fields: Mapping[str, str]) -> SourceTable:
+    """Add a column for each placeholder of the pattern that the file's path matched."""
+    frame = table.frame
     for name, value in fields.items():
         own = [column for column in frame if key(column) == key(name)]
         if own and (others := set(recode(frame[own[0]]).cat.categories) - {label(value)}):
@@ -65,21 +62,20 @@ def with_fields(part: SourceTable, fields: Mapping[str, str]) -> SourceTable:
             )
         level = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [value])
         frame = frame.drop(columns=own).assign(**{name: level})
-    return replace(part, frame=frame, facets=(*part.facets, *fields))
+    return replace(table, frame=frame, facets=(*table.facets, *fields))
 
 
-def name_columns(part: SourceTable, request: Request) -> SourceTable:
+def name_columns(table: SourceTable, request: Request) -> SourceTable:
     """Apply the caller's mapping, then recognise usual names. A note gives the mapping used."""
-    frame, facets, mapping = part.frame, list(part.facets), {}
+    frame, facets = table.frame, list(table.facets)
     for ours, theirs in request.columns.items():
         if names := placeholders(ours):
             column = _find(frame, theirs)
             fields = _split(frame[column], ours)
             frame = frame.drop(columns=[column, *names], errors="ignore").assign(**fields)
             facets += names
-    for ours, theirs in request.columns.items():
-        if not placeholders(ours):
-            mapping[ours] = _find(frame, theirs)
+    plain = {ours: theirs for ours, theirs in request.columns.items() if not placeholders(ours)}
+    mapping = {ours: _find(frame, theirs) for ours, theirs in plain.items()}
     for name in request.named_facets:
         if name not in mapping and (matches := _matches(frame, key(name), name)):
             mapping[name] = matches[0]
@@ -92,7 +88,7 @@ def name_columns(part: SourceTable, request: Request) -> SourceTable:
     moved = [f"{ours}={theirs}" for ours, theirs in mapping.items() if ours != theirs]
     notes = (f"Columns were read as {', '.join(moved)}.",) if moved else ()
     own = tuple(n for n in facets if n in renamed and n not in (*ROLES, *OPTIONAL_COLUMNS))
-    return replace(part, frame=renamed, facets=own, notes=part.notes + notes)
+    return replace(table, frame=renamed, facets=own, notes=table.notes + notes)
 
 
 def with_usual_facets(request: Request) -> Request:
@@ -100,10 +96,9 @@ def with_usual_facets(request: Request) -> Request:
     if not request.facets:
         return request
     facets, columns, roles = list(request.facets), dict(request.columns), dict(request.roles)
-    has_role = {name for names in roles.values() for name in names}
     for position, name in enumerate(request.facets):
         ours = MEANING.get(key(name))
-        if ours not in ROLES or name == ours or name in has_role or name in columns:
+        if ours not in ROLES or name in (ours, *request.facets_with_roles, *columns):
             continue
         renames = ours in (MODEL, IDEA) or key(name) == ours
         if renames and ours not in (*facets, *columns):
@@ -143,7 +138,7 @@ def _matches(frame: pd.DataFrame, wanted: str, exactly: str | None = None) -> li
     if len(matches) > 1:
         raise InputError(
             f"The columns {listing(matches)} have nearly one name. Rename one, or choose with "
-            f"--column {MEANING.get(wanted, 'NAME')}={matches[0]}."
+            f"{setting('columns', {MEANING.get(wanted, 'NAME'): matches[0]})}."
         )
     return matches
 
@@ -151,7 +146,7 @@ def _matches(frame: pd.DataFrame, wanted: str, exactly: str | None = None) -> li
 def _nested(frame: pd.DataFrame, alias: str, ours: str) -> list[str]:
     """Nested fields such as `meta.model`, and the list `answers`, where there is only one."""
     if ours not in (*ROLES, "repeat") and not holds_answers(ours):
-        return []  # `tokens.count` weights nothing
+        return []  # a nested field such as `tokens.count` is no weight
     leaves = (alias, f"{alias}s") if holds_answers(ours) and alias != "option" else (alias,)
     matches = [name for name in frame if key(name.rpartition(".")[2]) in leaves]
     return matches if len(matches) == 1 else []
@@ -163,7 +158,7 @@ def _find(frame: pd.DataFrame, name: str) -> str:
     if len(matches) != 1:
         raise InputError(
             f"There is no column {name!r}; the columns are {listing(frame.columns, 20)}. "
-            "Correct --column, in which your name comes last, as in profile=persona."
+            f"Your name comes last, as in {setting('columns', {'profile': 'persona'})}."
         )
     return matches[0]
 
@@ -174,5 +169,4 @@ def _split(column: pd.Series, pattern: str) -> dict[str, np.ndarray]:
     if None in fields or texts.hasnans:
         unfit = texts.cat.categories[fields.index(None)] if None in fields else ""
         raise InputError(f"The {column.name} {unfit!r} does not fit {pattern!r}. Correct either.")
-    table = pd.DataFrame(fields)
-    return {name: table[name].to_numpy()[codes_of(texts)] for name in table}
+    return {name: own.to_numpy()[codes_of(texts)] for name, own in pd.DataFrame(fields).items()}

@@ -1,4 +1,4 @@
-"""The options that each row of a file was offered."""
+"""The options that each row of a file was shown."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.parsing.shown_options import Shown
 from stability.readers.read_settings import Request
 from stability.study.answer_matching import Declared, assign_options
 from stability.study.categoricals import combinations, label, natural_order, recode
 from stability.study.item_table import clean_items
 from stability.study.names import IDEA
-from stability.study.options import Options, spelling, split_options
+from stability.study.options import Options, as_labels, spelling, split_options
 from stability.study.validation import levels_of, refuse_rows
 
 
@@ -23,11 +23,8 @@ def declares_options(request: Request) -> bool:
 
 def declared_spellings(request: Request) -> set[str]:
     """Every option that the caller or the item table names."""
-    options = list(request.options or ())
-    if request.items is not None and "options" in request.items:
-        for cell in request.items["options"].dropna():
-            options += list(cell) if pd.api.types.is_list_like(cell) else split_options(label(cell))
-    return set(map(spelling, options))
+    cells = [request.options, *(() if request.items is None else request.items.get("options", ()))]
+    return {spelling(option) for cell in cells for option in as_labels(cell)}
 
 
 def shown_to_rows(
@@ -43,16 +40,16 @@ def shown_to_rows(
         scope = [name for name in facets if items is not None and name in items]
         levels = pd.DataFrame({name: levels_of(frame[name]) for name in scope}, index=frame.index)
         declared = Declared(request.options, request.ordered, request.shared)
-        option_sets, offered = assign_options(levels, facets, items, declared)
+        option_sets, option_set = assign_options(levels, facets, items, declared)
         orders = [options.labels for options in option_sets]
         if len(orders) == 1 and request.options and len(request.options) == len(orders[0]):
-            given = tuple(map(label, request.options))  # markers follow the order that was typed
+            given = tuple(as_labels(request.options))  # markers follow the order that was typed
             orders = [given] if set(given) == set(orders[0]) else orders
-        order = pd.Series(pd.Categorical.from_codes(offered, range(len(orders))), frame.index)
+        order = pd.Series(pd.Categorical.from_codes(option_set, range(len(orders))), frame.index)
     else:
         raise InputError(
             "Replies in free text can only be read against their options. Give them with "
-            "--options, in an item table, or in a column 'shown'."
+            f"{setting('options')}, in an item table, or in a column 'shown'."
         )
     marks = frame["markers"] if "markers" in frame else pd.Series("", frame.index)
     marks = recode(marks, lambda text: label(text) or "|").cat.add_categories("").fillna("")
@@ -71,19 +68,19 @@ def with_shown_options(request: Request, frame: pd.DataFrame) -> Request:
     if declares_options(request) or "shown" not in frame or frame["shown"].isna().any():
         return request
     pairs = frame[[IDEA, "shown"] if IDEA in frame else ["shown"]].drop_duplicates()
-    offers = [tuple(split_options(label(text))) for text in pairs["shown"]]
+    listed = [tuple(as_labels(text)) for text in pairs["shown"]]
     orders: dict[frozenset[str], tuple[str, ...]] = {}
-    for offer in offers:
-        if orders.setdefault(frozenset(offer), offer) != offer:
-            if request.ordered and not Options(offer).numeric:
+    for labels in listed:
+        if orders.setdefault(frozenset(labels), labels) != labels:
+            if request.ordered and not Options(labels).numeric:
                 raise InputError(
-                    f"{listing(offer)} were shown in several orders. "
-                    "List them from lowest to highest (--options)."
+                    f"{listing(labels)} were shown in several orders. "
+                    f"List them from lowest to highest ({setting('options')})."
                 )
-            orders[frozenset(offer)] = tuple(sorted(offer, key=natural_order))
+            orders[frozenset(labels)] = tuple(sorted(labels, key=natural_order))
     if len(orders) == 1:
         return replace(request, options=next(iter(orders.values())))
-    table = pd.DataFrame({"options": [orders[frozenset(offer)] for offer in offers]})
+    table = pd.DataFrame({"options": [orders[frozenset(labels)] for labels in listed]})
     table[IDEA] = pairs[IDEA].map(label).to_numpy() if IDEA in pairs else ""
     table = table.drop_duplicates()
     if (twice := table[IDEA].duplicated()).any():

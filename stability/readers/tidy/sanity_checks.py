@@ -1,13 +1,12 @@
-"""What a table that was read without fault may still get wrong, as notes or as errors."""
+"""Signs that a valid table is being misread, as notes or as errors."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.readers.read_settings import SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
 from stability.study.categoricals import codes_of, combinations, key, recode
@@ -24,13 +23,13 @@ _OUTCOME = re.compile(
 
 
 def review(
-    study: Study, frame: pd.DataFrame, parts: Sequence[SourceTable], facets_were_named: bool
+    study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], facets_were_named: bool
 ) -> Iterator[str]:
     """Notes on the study that was built from the frame, row for row."""
     _refuse_total_row(study)
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
-        yield _captured_mass(study, any(part.distributions for part in parts))
+        yield _captured_mass(study, any(table.distributions for table in tables))
     unused = [name for name in frame if name not in study.answers and name not in ALIASES]
     unused += [name for name in ROLES if name in frame and name not in study.facets]
     if unused:
@@ -68,8 +67,9 @@ def _pooling(
         levels = codes.max() + 1
         if key(name) in _WEIGHT_NAMES and levels > 1 and not (weighted or facets_were_named):
             raise InputError(
-                f"The column {name!r} may weight the rows. If so, add --column count={name} or "
-                f"--column probability={name}; if not, list the facets with --facets."
+                f"The column {name!r} may weight the rows. If so, add "
+                f"{setting('columns', {'count': name})} or "
+                f"{setting('columns', {'probability': name})}; if not, give {setting('facets')}."
             )
         if (
             1 < levels <= min(MOST_LEVELS_OF_A_FACET, len(cell) / 2)
@@ -85,11 +85,10 @@ def _pooling(
     for name in suspects:
         problem = (
             f"The column {name!r} varies within cells and looks like a facet. Unless it is named "
-            f"as one (--role {shlex.quote(f'perturbation={name}')}, or --facets), its effect "
-            "counts as noise."
+            f"as one ({setting('roles', {'perturbation': [name]})}), its effect counts as noise."
         )
         if "repeat" not in answers and not weighted:
-            problem += f" If it numbers the repeats, add --column {shlex.quote(f'repeat={name}')}."
+            problem += f" If it numbers the repeats, add {setting('columns', {'repeat': name})}."
         if numbered_twice and not facets_were_named:
             raise InputError(f"Some cells hold the same repeat twice. {problem}")
         yield problem
@@ -124,7 +123,7 @@ def _answer_key(answers: pd.DataFrame, frame: pd.DataFrame) -> Iterator[str]:
         if holds_answers(name) and _pairs(idea, pd.factorize(frame[name])[0]) > ideas:
             yield (
                 f"Each idea has one answer throughout, while {name!r} varies. If 'answer' is the "
-                "answer key, map the model's own with --column answer=YOUR_COLUMN."
+                f"answer key, map the model's own with {setting('columns', {'answer': name})}."
             )
 
 
@@ -154,7 +153,7 @@ def _lookalike_levels(study: Study) -> Iterator[str]:
 def _captured_mass(study: Study, zeros_left_out: bool) -> str:
     rows = study.answers[study.answers["probability"].notna()]
     names: Sequence[str] = [*study.facets, *(n for n in ("run", "repeat") if n in rows)]
-    distribution, levels = combinations(rows.assign(**_filled(rows, names)), names)
+    distribution, levels = combinations(rows, names)
     valid = rows["answer"].notna().to_numpy()
     mass = np.bincount(distribution, rows["probability"] * valid, len(levels))
     if len(rows) and mass.max() > 1.05:
@@ -176,7 +175,3 @@ def _captured_mass(study: Study, zeros_left_out: bool) -> str:
         f"The options captured {mass[mass > 0].mean():.1%} of the probability on average and "
         f"{mass[mass > 0].min():.1%} at least; each distribution was rescaled to sum to one.{empty}"
     )
-
-
-def _filled(rows: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
-    return {n: rows[n].cat.add_categories("").fillna("") for n in names if rows[n].hasnans}

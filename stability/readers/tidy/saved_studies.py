@@ -20,9 +20,8 @@ def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
     kept = {new_name.get(facet, facet): role for facet, role in first.roles.items()}
     facets = list(request.facets or kept)
     roles = {role: list(names) for role, names in request.roles.items()}
-    has_role = {name for names in roles.values() for name in names}
     for facet in facets:
-        if kept.get(facet) in ROLES and facet not in (*ROLES, *has_role):
+        if kept.get(facet) in ROLES and facet not in (*ROLES, *request.facets_with_roles):
             roles.setdefault(kept[facet], []).append(facet)
     request = replace(
         request,
@@ -60,18 +59,18 @@ def _options_table(studies: Sequence[Study], request: Request) -> pd.DataFrame:
     tables = []
     for study in studies:
         rows = study.answers[[*facets, "option_set"]].drop_duplicates()
-        offered = [study.option_sets[which] for which in rows.pop("option_set")]
-        tables.append(rows.astype("str").assign(offered=offered))
+        own = [study.option_sets[which] for which in rows.pop("option_set")]
+        tables.append(rows.astype("str").assign(own=own))
     table = pd.concat(tables)
     for scope in (*([name] for name in sorted(facets, key=lambda name: name != IDEA)), facets):
-        rows = table[[*scope, "offered"]].drop_duplicates()
+        rows = table[[*scope, "own"]].drop_duplicates()
         if not rows.duplicated(scope).any():
             break
-    offered = rows.pop("offered")
-    rows["options"] = [options.labels for options in offered]
+    own = rows.pop("own")
+    rows["options"] = [options.labels for options in own]
     for flag in ("ordered", "shared"):
         if getattr(request, flag) is None:
-            rows[flag] = [getattr(options, flag) for options in offered]
+            rows[flag] = [getattr(options, flag) for options in own]
     return rows
 
 

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
 from stability.readers.tidy.row_options import declared_spellings
@@ -29,12 +29,12 @@ _NON_ANSWERS = {status: status for status in STATUSES[1:]} | {"invalid": "unpars
 _NUMBERED = re.compile(r"(?i)(q)\d+\W.*|(?!Unnamed)([^\W\d][\w-]*?)??[ ._-]?\d+[a-z]?")
 
 
-def lengthen(part: SourceTable, request: Request) -> SourceTable:
-    """The part with a column `answer`, `raw_text` or `top_logprobs`."""
-    frame = part.frame
-    free = [n for n in frame if n not in (*ALIASES, *request.named_facets, *part.facets)]
+def lengthen(table: SourceTable, request: Request) -> SourceTable:
+    """The table with a column `answer`, `raw_text` or `top_logprobs`."""
+    frame = table.frame
+    free = [n for n in frame if n not in (*ALIASES, *request.named_facets, *table.facets)]
     if request.wide:
-        return _items_to_rows(part, _matching(free, request.wide))
+        return _items_to_rows(table, _matching(free, request.wide))
     weights = _weight_columns(free, IDEA in frame, declared_spellings(request))
     mapped = weights and set(weights[1]) & set(request.columns)
     items = [] if IDEA in frame or weights else _item_columns(free, request)
@@ -42,16 +42,17 @@ def lengthen(part: SourceTable, request: Request) -> SourceTable:
         if items and not sources & set(request.columns):
             raise InputError(
                 f"The answers could be in one column or in {listing(items)}. "
-                "Choose with --column answer=YOUR_COLUMN or with --wide."
+                f"Choose with {setting('columns', {'answer': 'YOUR_COLUMN'})} or {setting('wide')}."
             )
-        return _exponentiated(part) if "logprob" in frame and "answer" in frame else part
+        return _exponentiated(table) if "logprob" in frame and "answer" in frame else table
     if weights := weights or _option_columns(frame, free, request):
-        return _options_to_rows(part, *weights)
+        return _options_to_rows(table, *weights)
     if items:
-        return _items_to_rows(part, items)
+        return _items_to_rows(table, items)
     raise InputError(
         f"There is no column 'answer'; the unused columns are {listing(free, 20) or 'none'}. Map "
-        "yours with --column answer=YOUR_COLUMN, or list a wide table's item columns with --wide."
+        f"yours with {setting('columns', {'answer': 'YOUR_COLUMN'})}, or list a wide table's item "
+        f"columns with {setting('wide')}."
     )
 
 
@@ -81,16 +82,16 @@ def _item_name(column: str) -> str:
     return re.sub(r"^(?:\w+\.)*?(\w+)\.", lambda m: "" if holds_answers(m[1]) else m[0], column)
 
 
-def _items_to_rows(part: SourceTable, items: Sequence[str]) -> SourceTable:
-    frame = part.frame
+def _items_to_rows(table: SourceTable, items: Sequence[str]) -> SourceTable:
+    frame = table.frame
     if IDEA in frame:
         raise InputError("A table with a column for each item cannot have an idea column too.")
-    long = _repeated(frame.drop(columns=list(items)), len(items))
+    long = frame.drop(columns=list(items)).iloc[np.repeat(np.arange(len(frame)), len(items))]
     ideas = pd.Categorical([_item_name(name) for name in items])
     long[IDEA] = ideas[np.tile(np.arange(len(items)), len(frame))]
     long["answer"] = frame[list(items)].to_numpy(object).ravel()
     note = f"{len(items)} columns were read as ideas: {listing(items)}."
-    return replace(part, frame=long, notes=(*part.notes, note))
+    return replace(table, frame=long, notes=(*table.notes, note))
 
 
 def _weight_columns(
@@ -100,7 +101,7 @@ def _weight_columns(
     for prefix, kind in _WEIGHTS.items():
         matches = [re.fullmatch(rf"(?i)(?:\w+\.)*?(?:{prefix})[_. :](.+)", name) for name in free]
         columns = {m[0]: m[1] for m in matches if m and key(m[1]) not in ("total", "sum")}
-        # N_1 may be an item and n_tokens no answer, so one letter needs more to go on.
+        # N_1 may be an item and n_tokens no answer, so a one-letter prefix must precede options.
         named = sum(spelling(text) in options or text.isdigit() for text in columns.values())
         if len(columns) > 1 and (len(prefix) > 1 or (has_idea and named > 1)):
             return kind, columns
@@ -131,21 +132,23 @@ def _option_columns(
     )
 
 
-def _options_to_rows(part: SourceTable, kind: str, columns: Mapping[str, str]) -> SourceTable:
-    values = _values(part.frame, columns)
+def _options_to_rows(table: SourceTable, kind: str, columns: Mapping[str, str]) -> SourceTable:
+    values = _values(table.frame, columns)
     if kind == "logprob":
         kind, values = "probability", _exp(values)
     names = list(columns.values())
     status = np.array([_NON_ANSWERS.get(key(name), "valid") for name in names])
     blanks = f" {np.isnan(values).sum():,} empty cells count as 0." * bool(np.isnan(values).any())
     values = np.nan_to_num(values, posinf=np.inf, neginf=-np.inf)
-    rest = part.frame.drop(columns=[*columns, "count", "probability"], errors="ignore")
+    rest = table.frame.drop(columns=[*columns, "count", "probability"], errors="ignore")
     long = weighted_rows(rest, names, values, kind, status)
     options = tuple(name for name, s in zip(names, status, strict=True) if s == "valid")
     if all(as_number(name) is not None for name in options):
         options = tuple(sorted(options, key=float))
     note = f"The columns {listing(columns)} were read as each option's {kind}.{blanks}"
-    return replace(part, frame=long, options=options, distributions=True, notes=(*part.notes, note))
+    return replace(
+        table, frame=long, options=options, distributions=True, notes=(*table.notes, note)
+    )
 
 
 def weighted_rows(
@@ -163,11 +166,11 @@ def weighted_rows(
     return long.assign(answer=answers, status=statuses)
 
 
-def _exponentiated(part: SourceTable) -> SourceTable:
-    if "probability" in part.frame:
-        return part
-    probability = _exp(as_numbers(part.frame["logprob"]).to_numpy()[:, None])[:, 0]
-    return replace(part, frame=part.frame.drop(columns="logprob").assign(probability=probability))
+def _exponentiated(table: SourceTable) -> SourceTable:
+    if "probability" in table.frame:
+        return table
+    probability = _exp(as_numbers(table.frame["logprob"]).to_numpy()[:, None])[:, 0]
+    return replace(table, frame=table.frame.drop(columns="logprob").assign(probability=probability))
 
 
 def _exp(logprobs: np.ndarray) -> np.ndarray:
@@ -181,7 +184,3 @@ def _exp(logprobs: np.ndarray) -> np.ndarray:
 
 def _values(frame: pd.DataFrame, columns: Mapping[str, str]) -> np.ndarray:
     return np.column_stack([as_numbers(frame[name]) for name in columns])
-
-
-def _repeated(frame: pd.DataFrame, times: int) -> pd.DataFrame:
-    return frame.iloc[np.repeat(np.arange(len(frame)), times)].copy()
