@@ -1,18 +1,16 @@
 """Tiny made-up files under the names that the docs use, and stand-ins for the network."""
 
 import json
-from contextlib import asynccontextmanager
 from itertools import cycle, islice, product
-from random import Random
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from collect.loopback import answer_in_process
 from respondents import crash
 
 import stability as st
 from stability._toml import read_toml, shipped
-from stability.collect.calls import Reply
 from stability.published.loaders import Tidy
 
 MODELS, PROFILES = ["gpt-4.1", "gpt-4o"], ["self", "p1", "p2"]
@@ -91,17 +89,6 @@ def _hub_splits(address):
     return {"train": pa.Table.from_pandas(rows)}
 
 
-@asynccontextmanager
-async def _endpoint(name, settings):
-    chance = Random(1)
-
-    async def send(request):
-        lettered = "A: " in request["messages"][0]["content"]
-        return Reply(chance.choice("ABCDE" if lettered else "12345"), "stop")
-
-    yield send
-
-
 def replace_network(monkeypatch, folder):
     """Downloads and endpoints answer from here, and the user's cache and key are left alone."""
 
@@ -117,4 +104,4 @@ def replace_network(monkeypatch, folder):
     monkeypatch.setattr("stability.published.load._from_github", _data_set)
     monkeypatch.setattr("stability.readers.instruments.load.fetch_files", instrument_files)
     monkeypatch.setattr("stability.readers.read.load_splits", _hub_splits)
-    monkeypatch.setattr("stability.collect.providers.rate_limits.connect", _endpoint)
+    answer_in_process(monkeypatch)

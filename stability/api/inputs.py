@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stability.errors import InputError, setting
-from stability.psychometrics.side_tables import read_attributes, read_norms
 from stability.published.load import load
 from stability.published.registry import registry
 from stability.readers.read import read
-from stability.report.output.folder import protect_inputs
-from stability.report.tables import Description
 from stability.study.options import split_options
 from stability.study.study import Study
+
+if TYPE_CHECKING:  # it loads SciPy, which `open_input` does without
+    from stability.report.tables import Description
 
 _FOR_FILES = ("wide", "parse", "markers", "encoding")
 
@@ -27,8 +27,12 @@ def describe_input(
     norms: str | None,
     seed: int | None,
     **keywords: Any,
-) -> Description:
+) -> "Description":
     """Read the study and its side tables, unless a report in `out` would overwrite one."""
+    from stability.psychometrics.side_tables import read_attributes, read_norms
+    from stability.report.output.folder import protect_inputs
+    from stability.report.tables import Description
+
     inputs = (text, keywords["items"], norms, *attributes)
     protect_inputs(out, [Path(given).expanduser() for given in inputs if given])
     study = open_input(text, **keywords)
