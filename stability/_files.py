@@ -1,7 +1,4 @@
-"""Saying where in the input a fault is.
-
-Writing a file so that a failure leaves the earlier one intact.
-"""
+"""Writing a file safely, and naming the file in which a fault lies."""
 
 import csv
 from collections.abc import Iterator
@@ -11,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from stability.errors import InputError
+from stability.errors import InputError, setting
 
 
 @contextmanager
@@ -35,7 +32,8 @@ def blaming(name: str) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(
             f"{name} is not UTF-8 text. Save it as 'CSV UTF-8', or name its encoding, as in "
-            "--encoding cp1252 (Excel's CSV on Windows) or utf-16 (its 'Unicode Text')."
+            f"{setting('encoding', 'cp1252')} (Excel's CSV on Windows) or utf-16 (its 'Unicode "
+            "Text')."
         ) from error
     except (OSError, pa.ArrowException, csv.Error, RecursionError) as error:
         raise InputError(

@@ -1,10 +1,6 @@
-"""The report's figures, on Matplotlib axes.
+"""The report's figures, on Matplotlib axes."""
 
-Each function draws on `ax`, or on a new pyplot figure of a fitting size, and returns the axes.
-Where there is a `scale`, it is one of `fit.idata`'s keys; by default the first.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
@@ -20,8 +16,8 @@ from stability.report.sections import comparison as ranking
 from stability.report.sections import diagnostics, metrics, scores, share_views
 from stability.report.sections import plan as planning
 from stability.report.sections import psychometrics as heatmaps
-from stability.report.sections.shares import share_figure
-from stability.report.tables import Description
+from stability.report.sections.shares import term_figures
+from stability.report.tables import Description, Estimates
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # plotting a study loads no sampler
@@ -31,41 +27,64 @@ if TYPE_CHECKING:  # plotting a study loads no sampler
 
 type View = Literal["decomposition", "by_role", "total_effects", "generalised", "answered"]
 
-_SHARES = {
-    "decomposition": "Share",
-    "by_role": "Share",
-    "total_effects": "Total share",
-    "generalised": "Generalised share",
-    "answered": "Share",
-}
-
 
 def plot_decomposition(
     fit: "Fit", scale: str | None = None, *, view: View = "decomposition", ax: Axes | None = None
 ) -> Axes:
-    """Each term's share with its 95% interval. `view` names the method of `Fit` that gives them."""
-    what = _SHARES[_one_of("view", view, _SHARES)]
-    terms = _rows(getattr(fit, view)(), "scale", scale)
-    palette = (Palette.of_roles if view == "by_role" else Palette.of)(fit.study.roles)
-    return _drawn(share_figure(terms, palette, what), ax)
+    """Draw each term's share with its 95% interval on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    scale
+        A key of `fit.idata`, by default the first.
+    view
+        The method of `Fit` that gives the shares.
+    """
+    views: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
+        "decomposition": (fit.decomposition, "Share"),
+        "by_role": (fit.by_role, "Share"),
+        "total_effects": (fit.total_effects, "Total share"),
+        "generalised": (fit.generalised, "Generalised share"),
+        "answered": (fit.answered, "Share"),
+    }
+    table, what = views[_one_of("view", view, views)]
+    return _drawn(term_figures(Estimates(fit), _rows(table(), "scale", scale), what)[0], ax)
 
 
 def plot_per_model(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """What moves each model: a stacked bar of the shares of its own variance."""
+    """Draw the shares of each model's own variance on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    scale
+        A key of `fit.idata`, by default the first.
+    """
     rows = _rows(fit.per_model(), "scale", scale)
-    return _drawn(share_views.per_model_figure(rows, Palette.of(fit.study.roles)), ax)
+    return _drawn(share_views.per_model_figure(Estimates(fit), rows), ax)
 
 
 def plot_per_level(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """The levels of each facet that move answers most, and which way."""
+    """Draw the levels that shift the answers most on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    scale
+        A key of `fit.idata`, by default the first.
+    """
     rows = _rows(fit.per_level(), "scale", scale)
-    return _drawn(share_views.per_level_figure(rows, Palette.of(fit.study.roles)), ax)
+    return _drawn(share_views.per_level_figure(Estimates(fit), rows), ax)
 
 
 def plot_checks(
     fit: "Fit", scale: str | None = None, *, statistic: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """One statistic of `fit.checks()` against its replications; by default the worst."""
+    """Draw one predictive check of each model on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    scale, statistic
+        Values of those columns of `fit.checks()`. By default the first scale's worst statistic.
+    """
     rows = _rows(fit.checks(), "scale", scale)
     if statistic is not None:
         rows = _rows(rows, "statistic", statistic)
@@ -79,7 +98,13 @@ def plot_metrics(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """One metric for each model. Robustness and agreement are to `facet`; by default the first."""
+    """Draw one metric of each model on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    facet
+        The facet that robustness or agreement is about, by default the first.
+    """
     if _one_of("metric", metric, ("consistency", "robustness", "agreement")) == "consistency":
         table = consistency(study)
     else:
@@ -88,7 +113,13 @@ def plot_metrics(
 
 
 def plot_scores(study: Study, instrument: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Each model's subscale scores on one instrument; by default the first."""
+    """Draw each model's subscale scores on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    instrument
+        By default the first.
+    """
     description = Description(study)
     name = _one_of("instrument", instrument, description.profiles["instrument"].unique())
     return _drawn(scores.profile(description, name), ax)
@@ -102,10 +133,16 @@ def plot_correlations(
     coefficient: Literal["pearson", "spearman", "corrected"] = "pearson",
     ax: Axes | None = None,
 ) -> Axes:
-    """A heatmap of the subscales of a study, or of the table that `correlations` returned.
+    """Draw a heatmap of the subscales' correlations on `ax` or a new figure; return the axes.
 
-    `level` is by default the first with any estimate. Within models, all are pooled unless `model`
-    names one.
+    Parameters
+    ----------
+    subject
+        A study, or the table that `correlations` returned.
+    level
+        Within or between models. By default the first that has an estimate.
+    model
+        Show this model alone. By default, correlations within models are pooled.
     """
     table = correlations(subject) if isinstance(subject, Study) else subject
     column = _one_of("coefficient", coefficient, heatmaps.COEFFICIENTS)
@@ -117,17 +154,17 @@ def plot_correlations(
 
 
 def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes:
-    """Each model's estimate from `fit.compare()`, with each kind of interval."""
+    """Draw the intervals of `fit.compare()` on `ax` or a new figure; return the axes."""
     return _drawn(ranking.figure(comparison), ax)
 
 
 def plot_plan(plan: "StudyPlan", *, ax: Axes | None = None) -> Axes:
-    """The precision of the best design at each cost from `fit.plan()`, beside the pilot's."""
+    """Draw the precision that each cost buys, by `fit.plan()`, on `ax` or a new figure."""
     return _drawn(planning.figure(plan), ax)
 
 
 def _one_of(what: str, given: str | None, known: Iterable[str]) -> str:
-    """By default, the first."""
+    """Check a choice among `known`. No choice stands for the first."""
     names = list(known)
     if not names:
         raise InputError(f"There is nothing to plot: no {what} has such an estimate.")

@@ -11,16 +11,12 @@ from stability.report.sections import (
     metrics,
     non_answers,
     plan,
+    provenance,
     psychometrics,
     scores,
     share_views,
     shares,
 )
-from stability.report.sections import methods as design
-from stability.report.sections import methods as provenance
-from stability.report.sections import scores as profiles
-from stability.report.sections import scores as score_shares
-from stability.report.sections import shares as triage
 from stability.report.tables import Description, Estimates
 from stability.report.wording import counted, joined, shortened
 
@@ -51,21 +47,20 @@ def alerts(description: Description, estimates: Estimates | None = None) -> list
 
 
 def _sections(description: Description, estimates: Estimates | None) -> list[Section]:
-    palette = description.palette
     decomposed = estimates if estimates and len(estimates.decomposition) else None
     ordered = [
         findings.findings(description, estimates),
-        decomposed and shares.decomposition(decomposed, palette),
+        decomposed and shares.decomposition(decomposed),
         metrics.per_model(description),
         metrics.least_stable_ideas(description, estimates),
-        decomposed and triage.triage(decomposed),
+        decomposed and share_views.triage(decomposed),
         decomposed and comparison.overview(decomposed.comparison),
         decomposed and plan.overview(decomposed.plan),
-        decomposed and share_views.further_views(decomposed, palette),
-        decomposed and share_views.generalised(decomposed, palette),
-        profiles.profiles(description),
+        decomposed and share_views.further_views(decomposed),
+        decomposed and share_views.generalised(decomposed),
+        scores.profiles(description),
         scores.scores(description),
-        estimates and score_shares.score_shares(estimates, palette),
+        estimates and scores.score_shares(estimates, estimates.palette),
         psychometrics.reliability(description),
         games.preferences(description, estimates),
         psychometrics.contrasts(description),
@@ -73,7 +68,7 @@ def _sections(description: Description, estimates: Estimates | None) -> list[Sec
         psychometrics.correlations(description),
         non_answers.non_answers(description, estimates),
         scores.run_dependence(description),
-        design.audit(estimates.audit if estimates else design.layout_of(description.study)),
+        provenance.audit(estimates.audit if estimates else provenance.layout_of(description.study)),
         decomposed and diagnostics.predictive_checks(decomposed),
         decomposed and diagnostics.prior_sensitivity(decomposed),
         estimates and diagnostics.convergence(estimates),

@@ -1,74 +1,148 @@
-"""The tables behind a report."""
+"""The registry of result tables.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+Each `ResultTable` below is one table of a report. That single entry makes it an attribute that
+sections read, a CSV file of the same name, and a line in the index of the report's files.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from stability.errors import InputError
+from stability.games.design import designs_of
+from stability.games.preferences import preferences
 from stability.metrics.caveats import caveats
 from stability.metrics.non_answers import non_answers
 from stability.metrics.run_dependence import run_dependence
 from stability.metrics.stability import describe
-from stability.psychometrics.scores import SUBSCALE, memberships, scores_with_margins
+from stability.psychometrics.attributes import contrasts
+from stability.psychometrics.correlations import correlations
+from stability.psychometrics.human_norms import compare_with_humans, compare_with_norms
+from stability.psychometrics.personality_types import personality_types
+from stability.psychometrics.reliability import reliability
+from stability.psychometrics.scores import NAMES, SUBSCALE, memberships, scores_with_margins
 from stability.psychometrics.side_tables import TableSource
 from stability.report.figures.palette import Palette
-from stability.report.instrument_tables import Measures
 from stability.study.study import Study
 
-if TYPE_CHECKING:  # a report of metrics alone loads no sampler
+if TYPE_CHECKING:  # Importing these would load the sampler, which `describe` does without.
     from stability.decisions.compare import Comparison
     from stability.decisions.plan import StudyPlan
+    from stability.games.choice_fit import ChoiceFit
+    from stability.results.fit import Fit
     from stability.sampling.draws import Diagnostics
-    from stability.spec.bound_model import ScaleKey
-    from stability.spec.spec import Spec
+    from stability.spec.bound_model import BoundModel
 
-MOST_SCALES = 6  # shown in full; the files hold them all
-MOST_INSTRUMENTS = 12  # that get a figure
+MOST_SCALES = 6  # are shown on the page; the files hold them all
+MOST_INSTRUMENTS = 12  # get a figure
+
+_MEANING_OF_SCALE = {
+    "category": "which option is chosen",
+    "score": "how high the answer is",
+    "answered": "whether there is an answer",
+}
+
+
+@dataclass
+class ResultTable:
+    """A table that is computed once, when first read. If it has no rows, it has no file."""
+
+    holds: str  # one line for the index of files
+    compute: Callable[[Any], pd.DataFrame | None]  # None where the table does not apply
+    columns: Sequence[str] | None = None  # of the file, if not all
+    in_describe: bool = False  # `describe` writes the file too, and not only `analyze`
+
+    def __set_name__(self, owner: type["_Results"], name: str) -> None:
+        self.name, self.file = name, f"{name}.csv"
+        owner.registry = (*owner.registry, self)
+
+    def __get__(self, results: "_Results", owner: type) -> pd.DataFrame:
+        return self.of(results)
+
+    def of(self, results: "_Results") -> pd.DataFrame:
+        known = vars(results)
+        if self.name not in known:
+            table = self.compute(results)
+            known[self.name] = pd.DataFrame() if table is None else table
+        return known[self.name]
+
+
+class _Results:
+    registry: tuple[ResultTable, ...] = ()
+
+    def files(self, *, fitted: bool) -> dict[str, pd.DataFrame]:
+        """The tables that `analyze` or else `describe` writes, by file name."""
+        return {
+            table.file: rows[list(table.columns or rows)]
+            for table in self.registry
+            if (fitted or table.in_describe) and len(rows := table.of(self))
+        }
 
 
 @dataclass(frozen=True, eq=False)
-class Description:
-    """What the answers say without a model. Each table is computed once, when first needed."""
+class Description(_Results):
+    """The results that need no fit."""
 
     study: Study
     attributes: Sequence[TableSource] = ()
     norms: TableSource | None = None
     seed: int = 1
 
-    @cached_property
-    def measures(self) -> Measures:
-        return Measures(self.study, self.attributes, self.norms, self.seed)
+    metrics = ResultTable(
+        "Each model's consistency, robustness and agreement",
+        lambda d: describe(d.study),
+        in_describe=True,
+    )
+    scores = ResultTable(
+        "Subscale scores for each model and profile",
+        lambda d: scores_with_margins(d.study),
+        columns=[*NAMES, "estimate", "lower", "upper"],
+        in_describe=True,
+    )
+    types = ResultTable("Personality types", lambda d: personality_types(d.study))
+    reliability = ResultTable(
+        "Alpha and omega of each subscale", lambda d: reliability(d.study, seed=d.seed)
+    )
+    correlations = ResultTable(
+        "Correlations between subscales", lambda d: correlations(d.study, seed=d.seed)
+    )
+    against_humans = ResultTable(
+        "Correlations beside people's", lambda d: compare_with_humans(d.correlations)
+    )
+    against_norms = ResultTable(
+        "Scores beside people's norms",
+        lambda d: None if d.norms is None else compare_with_norms(d.study, d.norms),
+    )
+    contrasts = ResultTable(
+        "Differences by the attributes of profiles or models",
+        lambda d: _stacked([contrasts(d.study, table) for table in d.attributes]),
+    )
+    preferences = ResultTable(
+        "Choices in matched scenarios of dilemma games", lambda d: preferences(d.study)
+    )
+    non_answers = ResultTable("Rates of replies with no answer", lambda d: non_answers(d.study))
+    run_dependence = ResultTable(
+        "Whether the answers of one conversation move together", lambda d: run_dependence(d.study)
+    )
 
-    @cached_property
-    def metrics(self) -> pd.DataFrame:
-        return describe(self.study)
+    @property
+    def measures(self) -> Self:
+        return self
 
     @cached_property
     def caveats(self) -> list[str]:
         return caveats(self.study)
 
     @cached_property
-    def scores(self) -> pd.DataFrame:
-        return scores_with_margins(self.study)
-
-    @cached_property
     def profiles(self) -> pd.DataFrame:
         """The scores, with subscales in their instrument's order."""
-        table = self.scores
-        if table.empty:
-            return table
+        if self.scores.empty:
+            return self.scores
         order = memberships(self.study)[SUBSCALE].drop_duplicates().reset_index(names="place")
-        return table.merge(order, "left").sort_values("place", kind="stable")
-
-    @cached_property
-    def non_answers(self) -> pd.DataFrame:
-        return non_answers(self.study)
-
-    @cached_property
-    def run_dependence(self) -> pd.DataFrame:
-        return run_dependence(self.study)
+        return self.scores.merge(order, "left").sort_values("place", kind="stable")
 
     @cached_property
     def palette(self) -> Palette:
@@ -76,43 +150,102 @@ class Description:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
-    """What was read from a fit. Its tables are those of `Fit`'s methods of the same names."""
+class Estimates(_Results):
+    """The results that are read from a fit."""
 
-    decomposition: pd.DataFrame
-    checks: pd.DataFrame
-    audit: pd.DataFrame
-    by_role: pd.DataFrame
-    total_effects: pd.DataFrame
-    per_model: pd.DataFrame
-    per_idea: pd.DataFrame
-    per_level: pd.DataFrame
-    generalised: pd.DataFrame
-    answered: pd.DataFrame
-    prior_sensitivity: pd.DataFrame
-    triage: pd.DataFrame
-    score_decomposition: pd.DataFrame
-    choices: pd.DataFrame  # the preferences of the games' choice model
-    across_games: pd.DataFrame
-    asking: pd.DataFrame  # the share of all the ways of asking together, by scale
-    comparison: "Comparison | str"  # or why there is none
-    plan: "StudyPlan | str"
-    block_of: Mapping[str, str]  # by scale, its block's name in `audit`
-    keys: Mapping[str, "ScaleKey"]
-    imputed: Mapping[str, float]  # by scale, the fraction of its grid without a valid answer
-    diagnostics: Mapping[str, "Diagnostics"]
-    spec: "Spec"
-    seed: int
-    versions: Mapping[str, str]
-    truth: pd.DataFrame = field(default_factory=pd.DataFrame)  # of a simulation
+    fit: "Fit"
+    budget: int | None = None  # of draws, for the choice model of any games
+    truth: pd.DataFrame | None = None  # the true shares of a simulation
+
+    decomposition = ResultTable(
+        "Each term's share of the variance of single answers", lambda e: e.fit.decomposition()
+    )
+    score_decomposition = ResultTable(
+        "Each term's share of the variance of subscale scores", lambda e: _score_shares(e.fit)
+    )
+    by_role = ResultTable("Shares, with the facets of a role pooled", lambda e: e.fit.by_role())
+    total_effects = ResultTable(
+        "Each facet's share with all its interactions", lambda e: e.fit.total_effects()
+    )
+    generalised = ResultTable(
+        "Shares over new questions and prompts like these", lambda e: e.fit.generalised()
+    )
+    per_model = ResultTable("Shares within each model", lambda e: e.fit.per_model())
+    per_idea = ResultTable("Shares within each question", lambda e: e.fit.per_idea())
+    per_level = ResultTable("How far each level shifts the answers", lambda e: e.fit.per_level())
+    triage = ResultTable("How often each question's answer flips", lambda e: e.fit.triage())
+    answered = ResultTable("Shares of whether a reply has an answer", lambda e: e.fit.answered())
+    choices = ResultTable(
+        "Preferences in games, by the choice model",
+        lambda e: e.choice_fit and e.choice_fit.preferences(),
+    )
+    across_games = ResultTable(
+        "One preference in different games", lambda e: e.choice_fit and e.choice_fit.across_games()
+    )
+    audit = ResultTable("What the design allows to be estimated", lambda e: e.fit.audit())
+    checks = ResultTable("Whether the fit reproduces the answers", lambda e: e.fit.checks())
+    prior_sensitivity = ResultTable(
+        "How far each share depends on the priors", lambda e: e.fit.prior_sensitivity()
+    )
+
+    @cached_property
+    def asking(self) -> pd.DataFrame:
+        """For each scale, the share of all the ways of asking together."""
+        return self.fit.way_of_asking()
+
+    @cached_property
+    def comparison(self) -> "Comparison | str":
+        """The default comparison of the models, or the reason why there is none."""
+        try:
+            return self.fit.compare()
+        except InputError as error:
+            return str(error)
+
+    @cached_property
+    def plan(self) -> "StudyPlan | str":
+        """The default plan for a next study, or the reason why there is none."""
+        from stability.decisions.plan import StudyPlan
+
+        if isinstance(self.comparison, str):
+            return self.comparison
+        try:
+            return StudyPlan(self.comparison.outcome, seed=self.fit.seed)
+        except InputError as error:
+            return str(error)
+
+    @cached_property
+    def choice_fit(self) -> "ChoiceFit | None":
+        from stability.games.choice_fit import fit_choices
+        from stability.sampling.sample import BUDGET
+
+        if not designs_of(self.fit.study):
+            return None
+        return fit_choices(self.fit.study, seed=self.fit.seed, budget=self.budget or BUDGET)
+
+    @cached_property
+    def diagnostics(self) -> dict[str, "Diagnostics"]:
+        games = self.choice_fit.diagnostics if self.choice_fit else {}
+        return self.fit.diagnostics | {choice_label(name): own for name, own in games.items()}
 
     @property
     def unconverged(self) -> list[str]:
         return [label for label, verdict in self.diagnostics.items() if not verdict.converged]
 
+    @cached_property
+    def palette(self) -> Palette:
+        designs = [posterior.model.design for posterior in self.fit.posteriors.values()]
+        return Palette.of(self.fit.study.roles, designs)
+
+    def model(self, label: str) -> "BoundModel":
+        """The statistical model behind a value of the column `scale`, with its key and design."""
+        return self.fit.posteriors[label].model
+
+    def title(self, label: str) -> str:
+        return f"{label}: {_MEANING_OF_SCALE[self.model(label).key.scale]}"
+
     def kinds_of(self, label: str) -> set[str]:
-        """What the audit found in a scale's block."""
-        return set(self.audit["kind"][self.audit["block"] == self.block_of[label]])
+        """The kinds of finding that the audit has for a scale's block."""
+        return set(self.audit["kind"][self.audit["block"] == self.model(label).cells.name])
 
 
 def choice_label(game: str) -> str:
@@ -123,3 +256,13 @@ def choice_label(game: str) -> str:
 def by_scale(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     for label in table["scale"].unique()[:MOST_SCALES]:
         yield label, table[table["scale"] == label]
+
+
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
+    return pd.concat(tables, ignore_index=True) if tables else None
+
+
+def _score_shares(fit: "Fit") -> pd.DataFrame:
+    from stability import score_decomposition
+
+    return score_decomposition(fit)

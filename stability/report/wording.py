@@ -12,12 +12,6 @@ LONGEST_NAME = 100
 
 type Format = Callable[[float], str]
 
-_MEANING_OF_SCALE = {
-    "category": "which option is chosen",
-    "score": "how high the answer is",
-    "answered": "whether there is an answer",
-}
-
 
 def percent(value: float) -> str:
     """Rounding never turns a little into none, or most into all."""
@@ -34,7 +28,7 @@ def probability(value: float) -> str:
 
 
 def analyze_file(name: str) -> str:
-    """For a table that `describe` shows too, without writing it."""
+    """How to name the file of a table that `describe` shows but does not write."""
     return f"the {name}.csv that analyze writes"
 
 
@@ -106,7 +100,3 @@ def part_of(shown: Sized, whole: Sized, which: str, plural: str) -> str:
     if len(shown) == len(whole):
         return ""
     return f" (the {which} {len(shown)} of {len(whole):,} {plural})"
-
-
-def scale_title(label: str) -> str:
-    return f"{label}: {_MEANING_OF_SCALE[label.partition('[')[0]]}"

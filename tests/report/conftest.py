@@ -1,7 +1,7 @@
 import pytest
 
 import stability as st
-from stability.api.estimates import estimates_of
+from stability.report.tables import Estimates
 
 
 @pytest.fixture(scope="session")
@@ -16,4 +16,4 @@ def plain_fit():
 
 @pytest.fixture(scope="session")
 def plain_estimates(plain_fit):
-    return estimates_of(plain_fit)
+    return Estimates(plain_fit)

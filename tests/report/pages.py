@@ -1,5 +1,6 @@
 """Reading a report as a browser would."""
 
+from copy import copy
 from html.parser import HTMLParser
 
 
@@ -24,3 +25,10 @@ class Page(HTMLParser):
 
 def snapshot(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def altered(results, **tables):
+    """A `Description` or `Estimates` with some of its results replaced."""
+    results = copy(results)
+    vars(results).update(tables)
+    return results

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from designs import crossed
+from report.pages import altered
 
 import stability as st
-from stability.api.estimates import estimates_of
 from stability.report.elements import Bullets, Section
 from stability.report.figures.palette import USUAL, Palette
 from stability.report.sections import diagnostics, non_answers
@@ -15,8 +16,9 @@ from stability.report.sections import findings as headline
 from stability.report.sections.diagnostics import predictive_checks
 from stability.report.sections.findings import findings
 from stability.report.sections.shares import largest
-from stability.report.tables import Description
+from stability.report.tables import Description, Estimates
 from stability.report.wording import percent, told_apart
+from stability.study.design_audit import audit_design
 
 
 def prose(part):
@@ -27,7 +29,8 @@ def prose(part):
 
 def findings_of(study, **keywords):
     fit = st.fit(study, scale="category", budget=10, progress=False, **keywords)
-    return prose(findings(Description(study), estimates_of(fit)))
+    with pytest.warns(st.ConvergenceWarning):
+        return prose(findings(Description(study), Estimates(fit)))
 
 
 def test_model_question_asking_and_noise_make_up_the_whole(plain_fit, plain_estimates):
@@ -92,11 +95,11 @@ def test_failed_checks_are_weighed_against_chance(plain_estimates, failures, bey
     checks = pd.DataFrame(
         {"observed": np.where(passed, 0.5, 0.7), "lower": 0.4, "upper": 0.6, "passed": passed}
     ).assign(scale="score", statistic="unanimous cells", group="m")
-    text = prose(predictive_checks(replace(plain_estimates, checks=checks)))
+    text = prose(predictive_checks(altered(plain_estimates, checks=checks)))
     assert f"{failures} of 100 predictive checks failed" in text
     assert ("The fit misses something" in text) == beyond_chance
     assert "by up to 0.1. Unless that is chance, the split between noise" in text
-    verdicts = " ".join(diagnostics.verdicts(replace(plain_estimates, checks=checks)))
+    verdicts = " ".join(diagnostics.verdicts(altered(plain_estimates, checks=checks)))
     assert ("Quote with care the split between noise" in verdicts) == beyond_chance
 
 
@@ -124,9 +127,8 @@ def test_long_names_that_differ_in_the_middle_stay_distinct():
 
 def test_ten_facets_have_ten_colours_and_the_usual_ones_keep_theirs():
     many = Palette.of({f"facet {n}": "perturbation" for n in range(9)} | {"idea": "idea"})
-    assert len(set(many.colours.values())) == 10
+    assert len({stripes[0] for stripes in many.terms.values()}) == 10
     assert many.stripes("idea") == Palette.of({"idea": "idea"}).stripes("idea")
-    assert many.stripes("facet 1:idea") == [many.colours["facet 1"], many.colours["idea"]]
 
 
 def test_no_facet_takes_the_colour_of_another_role_while_others_are_free():
@@ -134,6 +136,12 @@ def test_no_facet_takes_the_colour_of_another_role_while_others_are_free():
     palette = Palette.of(roles)
     assert palette.colour("template") == USUAL["perturbation"]
     assert palette.colour("order") not in USUAL.values()
-    assert Palette.of_roles(roles).stripes("model:perturbation") == palette.stripes(
-        "model:template"
-    )
+    assert palette.colour("perturbation") == palette.colour("template")
+
+
+def test_an_interaction_has_the_colours_of_its_facets_whatever_their_names():
+    roles = {"model": "model", "a:b": "perturbation", "b": "profile"}
+    levels = crossed(**dict.fromkeys(roles, 2)).astype("category")
+    palette = Palette.of(roles, [audit_design(levels, roles)])
+    assert palette.stripes("model:a:b") == [USUAL["model"], USUAL["perturbation"]]
+    assert palette.stripes("model:perturbation") == palette.stripes("model:a:b")

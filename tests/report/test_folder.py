@@ -6,14 +6,16 @@ from report.pages import snapshot
 
 import stability as st
 from stability.api.analyze import write_report
-from stability.report.output.folder import MANIFEST, PAGE, manifest_of, publishing, write_csv
+from stability.report.output.csv_file import write_csv
+from stability.report.output.folder import PAGE
+from stability.report.output.publishing import draft_for, manifest_of
 
 
 def publish(out, **files):
-    with publishing(out) as draft:
+    with draft_for(out, [PAGE]) as draft:
         for name, text in files.items():
             (draft / f"{name}.csv").write_text(text)
-        (draft / PAGE).write_text(f'<meta name="{MANIFEST}" content="{manifest_of(draft)}">')
+        (draft / PAGE).write_text(f'<meta name="stability-files" content="{manifest_of(draft)}">')
 
 
 def test_stale_files_go_and_other_files_stay(tmp_path):
@@ -44,7 +46,7 @@ def test_a_failure_while_writing_leaves_no_trace(tmp_path, failure):
     publish(tmp_path, metrics="first")
     before = snapshot(tmp_path)
     for out in (tmp_path, tmp_path / "new" / "folder"):
-        with pytest.raises(failure), publishing(out) as draft:
+        with pytest.raises(failure), draft_for(out, [PAGE]) as draft:
             (draft / "metrics.csv").write_text("second")
             raise failure
     assert snapshot(tmp_path) == before

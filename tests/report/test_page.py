@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from report.pages import Page
+from report.pages import Page, altered
 
 import stability as st
 from stability.api.analyze import write_report
@@ -34,7 +34,7 @@ def test_a_converged_fit_gets_a_self_contained_page_with_its_numbers(plain_fit, 
 
 def test_diagnostics_are_strict_json(plain_fit, plain_estimates, tmp_path):
     stuck = replace(plain_fit.diagnostics["score"], min_ess=np.nan, max_rhat=np.inf)
-    estimates = replace(plain_estimates, diagnostics={"score": stuck})
+    estimates = altered(plain_estimates, diagnostics={"score": stuck})
     write_files(tmp_path, Description(plain_fit.study), estimates)
     verdict = json.loads((tmp_path / "diagnostics.json").read_text())["score"]
     assert (verdict["min_ess"], verdict["max_rhat"]) == (None, None)

@@ -1,6 +1,6 @@
 """What a figure shows, in the data's own units.
 
-The page lays these records out as HTML, and `drawing` puts them on Matplotlib axes. Neither decides
+The page lays these records out as HTML, and `to_matplotlib` draws them on axes. Neither decides
 anything about their content.
 """
 

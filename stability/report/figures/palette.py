@@ -1,11 +1,12 @@
 """One colour for each facet, the same in every figure."""
 
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations, permutations
 from typing import Self
 
+from stability.study.design import Design
 from stability.study.names import ROLES
 
 # Okabe and Ito's colours and three of Paul Tol's, made for colour-blind readers. Yellow is faint
@@ -22,36 +23,38 @@ _NEGATIVE, _POSITIVE = (230, 135, 70), (145, 130, 200)  # red, green and blue
 
 @dataclass(frozen=True)
 class Palette:
-    colours: Mapping[str, str]  # by facet
+    terms: Mapping[str, list[str]]  # The colours of each term's facets or roles.
 
     @classmethod
-    def of(cls, roles: Mapping[str, str]) -> Self:
-        """The five usual facets keep their colours from one report to the next.
-
-        Where one is absent, its colour goes to the first facet with that role.
-        """
-        heirs = {role: name for name, role in reversed(list(roles.items())) if role not in roles}
-        usual = {heirs.get(role, role): colour for role, colour in USUAL.items()}
-        usual = {name: colour for name, colour in usual.items() if name in roles}
-        unclaimed = (*COLOURS[len(USUAL) : -1], *USUAL.values(), COLOURS[-1])
-        spare = (colour for colour in unclaimed if colour not in usual.values())
-        return cls({name: usual.get(name) or next(spare, NEUTRAL) for name in roles})
-
-    @classmethod
-    def of_roles(cls, roles: Mapping[str, str]) -> Self:
-        """For terms that are named after roles. Each has the colour of its first facet."""
-        colours, by_role = cls.of(roles).colours, dict[str, str]()
-        for name, role in roles.items():
-            by_role.setdefault(role, colours.get(role, colours[name]))
-        return cls(by_role)
+    def of(cls, roles: Mapping[str, str], designs: Iterable[Design] = ()) -> Self:
+        """Colours for each facet and role, and for the interactions that these designs have."""
+        colours = _colours_of(roles)
+        terms = {name: [colour] for name, colour in colours.items()}
+        for design in designs:
+            for order in range(1, len(design.factors) + 1):
+                for term in combinations(design.factors, order):
+                    facets = [name for factor in term for name in factor.facets]
+                    terms[":".join(f.name for f in term)] = [colours[name] for name in facets]
+            for term in (*permutations(design.factors, 1), *permutations(design.factors, 2)):
+                terms[":".join(f.role for f in term)] = [colours[n] for f in term for n in f.roles]
+        return cls(terms)
 
     def stripes(self, term: str) -> list[str]:
-        """The colours of the facets in a term such as `model:template+order`."""
-        named = (n for n in self.colours if re.search(rf"(^|[:+]){re.escape(n)}($|[:+])", term))
-        return [self.colours[name] for name in named] or [_GREYS.get(term, NEUTRAL)]
+        return self.terms.get(term) or [_GREYS.get(term, NEUTRAL)]
 
     def colour(self, facet: str) -> str:
         return self.stripes(facet)[0]
+
+
+def _colours_of(roles: Mapping[str, str]) -> dict[str, str]:
+    """A role's first facet has the role's usual colour, unless a facet is named after the role."""
+    first = {role: role if role in roles else name for name, role in reversed(list(roles.items()))}
+    usual = {first.get(role, role): colour for role, colour in USUAL.items()}
+    usual = {name: colour for name, colour in usual.items() if name in roles}
+    unclaimed = (*COLOURS[len(USUAL) : -1], *USUAL.values(), COLOURS[-1])
+    spare = (colour for colour in unclaimed if colour not in usual.values())
+    colours = {name: usual.get(name) or next(spare, NEUTRAL) for name in roles}
+    return {role: colours[name] for role, name in first.items()} | colours
 
 
 def shade(value: float) -> str:

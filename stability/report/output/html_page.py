@@ -1,6 +1,6 @@
 """Sections as one self-contained HTML page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,7 +16,7 @@ class Page:
     sections: Sequence[Section]
 
 
-def render(page: Page, meta: Mapping[str, str]) -> str:
+def render(page: Page, manifest: str) -> str:
     templates = Environment(
         loader=PackageLoader("stability.report"),
         autoescape=True,
@@ -25,4 +25,4 @@ def render(page: Page, meta: Mapping[str, str]) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(kind=lambda part: type(part).__name__)
-    return templates.get_template("page.html").render(page=page, meta=meta)
+    return templates.get_template("page.html").render(page=page, manifest=manifest)

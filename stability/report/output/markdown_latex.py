@@ -37,9 +37,7 @@ def paper_files(name: str, figures: int) -> list[str]:
 
 
 def write_paper(folder: Path, name: str, parts: Iterable[Element]) -> None:
-    from stability.report.figures.to_matplotlib import (
-        save,  # Matplotlib is slow to import, and only needed here
-    )
+    from stability.report.figures.to_matplotlib import save  # Matplotlib is slow to import.
 
     markdown, latex, figures = [], [r"% Needs \usepackage{booktabs,graphicx,longtable}"], 0
     for part in _flattened(parts):

@@ -1,7 +1,4 @@
-"""Whether the fit can be believed: the verdicts, prior sensitivity and convergence.
-
-Predictive checks, and what their failure means for the conclusions.
-"""
+"""Whether the fit can be believed: predictive checks, prior sensitivity and convergence."""
 
 from collections.abc import Iterator
 

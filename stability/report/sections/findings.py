@@ -1,20 +1,16 @@
-"""The findings in plain sentences, no stronger than the intervals allow.
+"""The findings in plain sentences, no stronger than the intervals allow."""
 
-The headline of a scale: the model, the question, the way of asking and noise.
-"""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from stability.report.elements import Alert, Bullets, Element, Figure, Lead, Section, section
 from stability.report.figures import from_tables
-from stability.report.figures.palette import Palette
 from stability.report.sections import diagnostics, metrics, non_answers, scores
 from stability.report.sections.shares import largest, rivals_for_largest
 from stability.report.tables import MOST_SCALES, Description, Estimates, by_scale
-from stability.report.wording import counted, joined, percent, scale_title, with_interval
+from stability.report.wording import counted, joined, percent, with_interval
 from stability.study.names import IDEA, MODEL
 
 _ON_QUESTIONS = "models differing on particular questions"
@@ -38,9 +34,9 @@ def sources_of(estimates: Estimates, label: str) -> pd.DataFrame:
     roles, asking = (t[t["scale"] == label] for t in (estimates.by_role, estimates.asking))
     alone = _WITHIN_IDEAS if "per idea" in kinds else _ALONE
     joint = {
-        term: f"the {joined(parts)}"
-        for term in roles["term"]
-        if ":" not in term and len(parts := term.split("+")) > 1 and {MODEL, IDEA} & set(parts)
+        factor.role: f"the {joined(factor.roles)}"
+        for factor in estimates.model(label).design.factors
+        if len(factor.roles) > 1 and {MODEL, IDEA} & set(factor.roles)
     }
 
     def named(names: dict[str, str], detail: str = "") -> pd.DataFrame:
@@ -76,14 +72,14 @@ def sentences(sources: pd.DataFrame) -> Iterator[str]:
         yield f"{row.name[0].upper()}{row.name[1:]}{row.detail}: {with_interval(row)}.{floor}"
 
 
-def overview(estimates: Estimates, roles: Mapping[str, str]) -> Figure:
+def overview(estimates: Estimates) -> Figure:
     """One bar for each scale."""
     labels = [label for label, _ in by_scale(estimates.decomposition)]
     table = pd.concat([sources_of(estimates, label) for label in labels])
     shares = table.pivot(index="scale", columns="name", values="mean")
     shares = shares.reindex(labels, columns=table["name"].unique())
-    of_roles, palette = Palette.of_roles(roles), Palette.of(roles)
-    stripes = {row.name: of_roles.stripes(row.term) for row in table.itertuples()}
+    roles, palette = estimates.fit.study.roles, estimates.palette
+    stripes = {row.name: palette.stripes(row.term) for row in table.itertuples()}
     stripes[_ASKING] = [palette.colour(f) for f, role in roles.items() if role not in (MODEL, IDEA)]
     if (rest := 1 - shares.sum(axis=1, min_count=1)).max() > 1e-6:
         shares[from_tables.OTHER_TERMS] = rest
@@ -108,9 +104,9 @@ def findings(description: Description, estimates: Estimates | None) -> Iterator[
             "fitted, and its results are under Preferences in games."
         )
     elif estimates:
-        yield overview(estimates, description.study.roles)
+        yield overview(estimates)
         for label, terms in by_scale(estimates.decomposition):
-            on_scale = section(scale_title(label))(_on_scale)
+            on_scale = section(estimates.title(label))(_on_scale)
             yield replace(on_scale(estimates, label, terms), narrow=True)
     else:
         yield "These are descriptive metrics. No variance was decomposed; analyze does that."
@@ -132,7 +128,7 @@ def _on_scale(estimates: Estimates, label: str, terms: pd.DataFrame) -> Iterator
     yield largest(terms)
     if (terms["upper"] - terms["lower"] < 1e-9).all():
         yield "The intervals have no width, since every cell's answers are taken as known."
-    if (imputed := estimates.imputed[label]) >= _MANY_IMPUTED:
+    if (imputed := estimates.model(label).design.imputed) >= _MANY_IMPUTED:
         yield (
             f"{percent(imputed)} of the cells behind these shares have no valid answer, and count "
             "with what the statistical model predicts for them."
@@ -164,14 +160,14 @@ def _on_estimand(description: Description, estimates: Estimates | None) -> Itera
         "Shares describe the models, questions and conditions in this study, not others like them. "
         "A share is never negative, so an interval that excludes zero is no finding."
     )
-    spec = estimates.spec
+    spec = estimates.fit.spec
     yield f"The spec is {spec.name}" + (f": {spec.description}." if spec.description else ".")
     labels = list(estimates.decomposition["scale"].unique())
     if len(labels) > MOST_SCALES:
         yield f"The first {MOST_SCALES} of {len(labels)} scales are shown. The files hold them all."
     audit = estimates.audit[estimates.audit["kind"].isin([*_CASES, *_LIMITS])]
     for block, found in audit.groupby("block", sort=False):
-        if own := [label for label in labels if estimates.block_of[label] == block]:
+        if own := [label for label in labels if estimates.model(label).cells.name == block]:
             if own[0] not in labels[:MOST_SCALES]:
                 continue
             yield _on_cases(estimates, block, own, set(found["kind"]))
@@ -183,7 +179,7 @@ def _on_estimand(description: Description, estimates: Estimates | None) -> Itera
 def _on_cases(estimates: Estimates, block: str, labels: list[str], kinds: set[str]) -> str:
     terms = estimates.decomposition["term"][estimates.decomposition["scale"].isin(labels)]
     cases = [name for kind, name in _CASES.items() if kind in kinds]
-    if (terms == "residual").any() and estimates.spec.cell_effect:
+    if (terms == "residual").any() and estimates.fit.spec.cell_effect:
         cases.insert(0, "few repeats")
     where = f" in block {block} ({joined(labels)})" if block else ""
     if not cases:

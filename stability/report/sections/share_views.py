@@ -9,34 +9,32 @@ import pandas as pd
 from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Lead, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar
-from stability.report.figures.palette import Palette
-from stability.report.sections.shares import share_figures, share_tables
+from stability.report.sections.shares import share_tables, term_figures
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import (
     NOT_ESTIMABLE,
     intervals,
     joined,
     part_of,
-    scale_title,
     shortened,
     thousandths,
     told_apart,
 )
-from stability.study.names import MODEL
+from stability.study.names import IDEA, MODEL
 
-_STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET = 7, 3, 4
+_STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET, _IDEAS_SHOWN = 7, 3, 4, 10
 
 
 @section("Further views")
-def further_views(estimates: Estimates, palette: Palette) -> Iterator[Element]:
+def further_views(estimates: Estimates) -> Iterator[Element]:
     yield _by_role(estimates)
-    yield _total_effects(estimates, palette)
-    yield _per_model(estimates, palette)
-    yield _per_level(estimates, palette)
+    yield _total_effects(estimates)
+    yield _per_model(estimates)
+    yield _per_level(estimates)
 
 
 @section("A second view: new levels")
-def generalised(estimates: Estimates, palette: Palette) -> Iterator[Element]:
+def generalised(estimates: Estimates) -> Iterator[Element]:
     table = estimates.generalised[estimates.generalised["sampled"] != ""]
     if table.empty:
         return
@@ -48,8 +46,8 @@ def generalised(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     )
     for sampled, rows in table.groupby("sampled", sort=False):
         yield f"For {joined(rows['scale'].unique())}, these are taken as samples: {sampled}."
-    yield from share_figures(table, palette, "Generalised share")
-    yield from share_tables(table, "generalised.csv", "Generalised share", folded=True)
+    yield from term_figures(estimates, table, "Generalised share")
+    yield from share_tables(table, "generalised.csv", "Generalised share")
 
 
 @section("By role")
@@ -58,24 +56,22 @@ def _by_role(estimates: Estimates) -> Iterator[Element]:
         yield "Each role has one facet, so the shares by role are those of the decomposition."
         return
     yield "The facets of each role are taken together."
-    yield from share_tables(estimates.by_role, "by_role.csv", folded=True)
+    yield from share_tables(estimates.by_role, "by_role.csv")
 
 
 @section("Total effects")
-def _total_effects(estimates: Estimates, palette: Palette) -> Iterator[Element]:
+def _total_effects(estimates: Estimates) -> Iterator[Element]:
     yield (
         "Each facet with every interaction that it takes part in. These overlap, so they do not "
         "sum to 100%. Where some interactions were not estimated, as without repeats, each is a "
         "floor."
     )
-    yield from share_figures(estimates.total_effects, palette, "Total share")
-    yield from share_tables(
-        estimates.total_effects, "total_effects.csv", "Total share", folded=True
-    )
+    yield from term_figures(estimates, estimates.total_effects, "Total share")
+    yield from share_tables(estimates.total_effects, "total_effects.csv", "Total share")
 
 
 @section("What moves each model")
-def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Element]:
+def _per_model(estimates: Estimates) -> Iterator[Element]:
     if estimates.per_model.empty:
         return
     yield (
@@ -84,7 +80,7 @@ def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     )
     scales = list(by_scale(estimates.per_model))
     for _, rows in scales:
-        yield per_model_figure(rows, palette)
+        yield per_model_figure(estimates, rows)
     for label, rows in scales:
         top = rows.sort_values("mean", ascending=False).groupby(MODEL).head(_NAMED_TERMS)
         texts = (top["term"] + ": " + intervals(top)).where(top["mean"].notna(), NOT_ESTIMABLE)
@@ -95,22 +91,21 @@ def _per_model(estimates: Estimates, palette: Palette) -> Iterator[Element]:
         yield Table(f"Each model's highest shares of {label}", table, "per_model.csv", folded=True)
 
 
-def per_model_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
-    """Of one scale."""
+def per_model_figure(estimates: Estimates, rows: pd.DataFrame) -> Figure:
     shares = rows.pivot(index=MODEL, columns="term", values="mean")
     shares = shares.loc[rows[MODEL].unique(), rows["term"].unique()]
     kept = shares.columns.isin(shares.mean().nlargest(_STACKED_TERMS).index)
-    stripes = {term: palette.stripes(term) for term in shares.columns[kept]}
+    stripes = {term: estimates.palette.stripes(term) for term in shares.columns[kept]}
     shown = shares.loc[:, kept].head(MOST_FIGURE_ROWS)
     if not kept.all():
         shown[from_tables.OTHER_TERMS] = shares.loc[:, ~kept].sum(axis=1)
     cut = part_of(shown, shares, "first", "models")
     chart = from_tables.stacked_bars(shown, stripes, "Share of the model's own variance")
-    return Figure(scale_title(rows["scale"].iloc[0]) + cut, chart)
+    return Figure(estimates.title(rows["scale"].iloc[0]) + cut, chart)
 
 
 @section("Which levels move answers, and which way")
-def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Element]:
+def _per_level(estimates: Estimates) -> Iterator[Element]:
     viewed = set(estimates.per_level["facet"])
     if lacking := [name for name in estimates.total_effects["term"].unique() if name not in viewed]:
         yield (
@@ -127,7 +122,7 @@ def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Element]:
     )
     scales = list(by_scale(estimates.per_level))
     for _, rows in scales:
-        yield per_level_figure(rows, palette)
+        yield per_level_figure(estimates, rows)
     for label, rows in scales:
         top = _extreme_levels(rows)
         table = top[["facet", "level", "option"]].rename(columns=str.capitalize)
@@ -138,10 +133,9 @@ def _per_level(estimates: Estimates, palette: Palette) -> Iterator[Element]:
         yield Table(f"Largest shifts of {label}", table, folded=True)
 
 
-def per_level_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
-    """Of one scale."""
+def per_level_figure(estimates: Estimates, rows: pd.DataFrame) -> Figure:
     label, top = rows["scale"].iloc[0], _extreme_levels(rows)
-    on_scores = label.startswith("score")
+    on_scores, palette = estimates.model(label).key.scale == "score", estimates.palette
     names = top["level"] if on_scores else _with_options(top)
     chart = from_tables.dots(
         top.assign(estimate=top["mean"]).set_index(pd.Index(names)),
@@ -149,7 +143,7 @@ def per_level_figure(rows: pd.DataFrame, palette: Palette) -> Figure:
         Axis("Shift in score" if on_scores else "Shift in the option's probability", reference=0),
     )
     legend = {shortened(facet): Bar(0, 1, [palette.colour(facet)]) for facet in top["facet"]}
-    return Figure(scale_title(label), replace(chart, legend=legend))
+    return Figure(estimates.title(label), replace(chart, legend=legend))
 
 
 def _with_options(top: pd.DataFrame) -> list[str]:
@@ -166,3 +160,27 @@ def _extreme_levels(rows: pd.DataFrame) -> pd.DataFrame:
     top = ranked.groupby("facet").head(_LEVELS_PER_FACET)
     order = pd.Index(rows["facet"].unique()).get_indexer(top["facet"])
     return top.iloc[np.lexsort((-top["mean"], order))]
+
+
+@section("Item triage")
+def triage(estimates: Estimates) -> Iterator[Element]:
+    if estimates.triage.empty:
+        return
+    yield (
+        "The chance that one model gives two different answers to an idea when each is asked in a "
+        "random condition. Noise is the chance for plain repeats, and a facet's column is what "
+        "redrawing that facet alone adds. These overlap. Without repeats they are floors, and the "
+        "rest is the residual."
+    )
+    for label, table in by_scale(estimates.triage):
+        top = table[table[IDEA].isin(table[IDEA].unique()[:_IDEAS_SHOWN])]
+        (_, overall), *causes = top.groupby("cause", sort=False)
+        largest = top.drop(overall.index).groupby(IDEA, sort=False)["mean"].idxmax()
+        columns = {
+            "Idea": overall[IDEA],
+            "Flips": intervals(overall),
+            "Largest cause": top["cause"][largest],
+            **{f"From {cause}": intervals(rows) for cause, rows in causes},
+        }
+        rows = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
+        yield Table(f"The ideas that flip most ({label})", rows, "triage.csv")

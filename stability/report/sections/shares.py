@@ -1,7 +1,4 @@
-"""The ideas whose answer flips most, and what flips them.
-
-The variance decomposition.
-"""
+"""The variance decomposition."""
 
 from collections.abc import Iterator
 
@@ -11,29 +8,27 @@ from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, 
 from stability.report.figures import from_tables
 from stability.report.figures.palette import Palette
 from stability.report.tables import Estimates, by_scale
-from stability.report.wording import intervals, joined, part_of, percent, scale_title, with_interval
-from stability.study.names import IDEA
+from stability.report.wording import intervals, joined, part_of, percent, with_interval
 
 
 @section("Variance decomposition")
-def decomposition(estimates: Estimates, palette: Palette) -> Iterator[Element]:
-    table = estimates.decomposition
+def decomposition(estimates: Estimates) -> Iterator[Element]:
+    table = _with_truth(estimates)
     yield (
         "Each scale's shares sum to 100%, and lines are 95% credible intervals. A term such as "
         "model:idea is an interaction: how much the effect of one facet depends on the other. "
         "It has a stripe of each facet's colour."
     )
     yield _on_left_over(set(table["term"]))
-    if len(estimates.truth):
+    if estimates.truth is not None:
         yield "Diamonds mark the true shares of the simulation."
-        yield from share_figures(_with_truth(estimates), palette)
-        yield from against_truth(estimates)
-    else:
-        yield from share_figures(table, palette)
-        yield from share_tables(table, "decomposition.csv", folded=True)
+    yield from term_figures(estimates, table)
+    yield from list(against_truth(estimates)) or share_tables(table, "decomposition.csv")
 
 
 def against_truth(estimates: Estimates) -> Iterator[Element]:
+    if estimates.truth is None:
+        return
     table = _with_truth(estimates)
     yield from share_tables(table, "decomposition.csv", folded=False)
     covered = table["share"].between(table["lower"], table["upper"])
@@ -44,23 +39,29 @@ def against_truth(estimates: Estimates) -> Iterator[Element]:
 
 
 def _with_truth(estimates: Estimates) -> pd.DataFrame:
-    return estimates.decomposition.merge(estimates.truth, "left", ["scale", "term"])
+    table, truth = estimates.decomposition, estimates.truth
+    return table if truth is None else table.merge(truth, "left", ["scale", "term"])
 
 
-def share_figures(table: pd.DataFrame, palette: Palette, what: str = "Share") -> Iterator[Figure]:
-    return (share_figure(terms, palette, what) for _, terms in by_scale(table))
+def share_figures(table: pd.DataFrame, palette: Palette) -> Iterator[Figure]:
+    for label, terms in by_scale(table):
+        yield Figure(label, from_tables.share_bars(terms.set_index("term"), palette, "Share"))
 
 
-def share_figure(terms: pd.DataFrame, palette: Palette, what: str = "Share") -> Figure:
-    """Of one scale."""
-    largest = terms["mean"].nlargest(MOST_FIGURE_ROWS).dropna()
-    shown = terms[terms.index.isin(largest.index)].set_index("term")
-    caption = scale_title(terms["scale"].iloc[0]) + part_of(shown, terms, "largest", "terms")
-    return Figure(caption, from_tables.share_bars(shown, palette, f"{what} of variance"))
+def term_figures(estimates: Estimates, table: pd.DataFrame, what: str = "Share") -> list[Figure]:
+    """A bar chart of the terms for each scale in `table`."""
+    figures = []
+    for label, terms in by_scale(table):
+        largest = terms["mean"].nlargest(MOST_FIGURE_ROWS).dropna()
+        shown = terms[terms.index.isin(largest.index)].set_index("term")
+        chart = from_tables.share_bars(shown, estimates.palette, f"{what} of variance")
+        caption = estimates.title(label) + part_of(shown, terms, "largest", "terms")
+        figures.append(Figure(caption, chart))
+    return figures
 
 
 def share_tables(
-    table: pd.DataFrame, file: str, what: str = "Share", *, folded: bool
+    table: pd.DataFrame, file: str, what: str = "Share", *, folded: bool = True
 ) -> Iterator[Table]:
     for label, terms in by_scale(table):
         rows = pd.DataFrame({"Term": terms["term"], "Share (95% interval)": intervals(terms)})
@@ -95,30 +96,3 @@ def _on_left_over(terms: set[str]) -> str:
         "residual": "noise together with the interactions that have no row of their own",
     }
     return " ".join(f"The term {n} is {text}." for n, text in meanings.items() if n in terms)
-
-
-_IDEAS_SHOWN = 10
-
-
-@section("Item triage")
-def triage(estimates: Estimates) -> Iterator[Element]:
-    if estimates.triage.empty:
-        return
-    yield (
-        "The chance that one model gives two different answers to an idea when each is asked in a "
-        "random condition. Noise is the chance for plain repeats, and a facet's column is what "
-        "redrawing that facet alone adds. These overlap. Without repeats they are floors, and the "
-        "rest is the residual."
-    )
-    for label, table in by_scale(estimates.triage):
-        top = table[table[IDEA].isin(table[IDEA].unique()[:_IDEAS_SHOWN])]
-        (_, overall), *causes = top.groupby("cause", sort=False)
-        largest = top.drop(overall.index).groupby(IDEA, sort=False)["mean"].idxmax()
-        columns = {
-            "Idea": overall[IDEA],
-            "Flips": intervals(overall),
-            "Largest cause": top["cause"][largest],
-            **{f"From {cause}": intervals(rows) for cause, rows in causes},
-        }
-        rows = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
-        yield Table(f"The ideas that flip most ({label})", rows, "triage.csv")
