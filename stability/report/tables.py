@@ -7,7 +7,7 @@ sections read, a CSV file of the same name, and a line in the index of the repor
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -23,8 +23,9 @@ from stability.psychometrics.correlations import correlations
 from stability.psychometrics.human_norms import compare_with_humans, compare_with_norms
 from stability.psychometrics.personality_types import personality_types
 from stability.psychometrics.reliability import reliability
-from stability.psychometrics.scores import NAMES, SUBSCALE, memberships, scores_with_margins
+from stability.psychometrics.scores import NAMES, scores_with_margins
 from stability.psychometrics.side_tables import TableSource
+from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.report.figures.palette import Palette
 from stability.study.study import Study
 
@@ -128,10 +129,6 @@ class Description(_Results):
         "Whether the answers of one conversation move together", lambda d: run_dependence(d.study)
     )
 
-    @property
-    def measures(self) -> Self:
-        return self
-
     @cached_property
     def caveats(self) -> list[str]:
         return caveats(self.study)
@@ -209,7 +206,7 @@ class Estimates(_Results):
         if isinstance(self.comparison, str):
             return self.comparison
         try:
-            return StudyPlan(self.comparison.outcome, seed=self.fit.seed)
+            return StudyPlan(self.comparison.measurements, seed=self.fit.seed)
         except InputError as error:
             return str(error)
 
@@ -263,6 +260,6 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
 
 
 def _score_shares(fit: "Fit") -> pd.DataFrame:
-    from stability import score_decomposition
+    from stability.results.score_decomposition import score_decomposition
 
     return score_decomposition(fit)

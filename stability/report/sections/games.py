@@ -21,7 +21,7 @@ from stability.report.wording import (
 
 @section("Preferences in games")
 def preferences(description: Description, estimates: Estimates | None) -> Iterator[Element]:
-    study, matched = description.study, description.measures.preferences
+    study, matched = description.study, description.preferences
     if matched.empty:
         return
     yield (

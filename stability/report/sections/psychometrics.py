@@ -28,7 +28,7 @@ from stability.study.names import ALL
 
 @section("Contrasts by attribute")
 def contrasts(description: Description) -> Iterator[Element]:
-    table = description.measures.contrasts
+    table = description.contrasts
     if table.empty:
         return
     yield (
@@ -56,7 +56,7 @@ def _significant(value: float) -> str:
 
 @section("Against human norms")
 def norms(description: Description) -> Iterator[Element]:
-    table = description.measures.against_norms
+    table = description.against_norms
     if table.empty:
         return
     unmatched, table = table[table["note"] == UNMATCHED], table[table["note"] != UNMATCHED]
@@ -90,7 +90,7 @@ _RELATIONS = ("agrees", "absent", "reversed", "extra")
 
 @section("Correlations between subscales")
 def correlations(description: Description) -> Iterator[Element]:
-    table, human = description.measures.correlations, description.measures.against_humans
+    table, human = description.correlations, description.against_humans
     if table.empty:
         return
     yield (
@@ -206,7 +206,7 @@ def _written(table: pd.DataFrame) -> pd.DataFrame:
 
 @section("Reliability")
 def reliability(description: Description) -> Iterator[Element]:
-    table = description.measures.reliability
+    table = description.reliability
     if table.empty:
         return
     yield (

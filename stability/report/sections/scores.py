@@ -47,7 +47,7 @@ def profiles(description: Description) -> Iterator[Element]:
     )
     for name in table["instrument"].unique()[:MOST_INSTRUMENTS]:
         yield profile(description, name)
-    yield from _types(description.measures.types)
+    yield from _types(description.types)
     keyed: dict[str, list[str]] = {}
     for instrument in study.instruments:
         keyed.setdefault(instrument.key_source, []).append(instrument.name)
