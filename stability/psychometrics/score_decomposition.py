@@ -12,13 +12,12 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from stability.decompose import anova
 from stability.decompose.shares import NOISE, RESIDUAL
 from stability.density.grid import Grid
-from stability.density.prediction import Prediction
 from stability.errors import InputError
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells, read_posterior
+from stability.posterior.imputation import Imputation, moments, observed_moments
 from stability.psychometrics.score_components import Score, within_variances
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.sampling.draws import Posterior
@@ -60,10 +59,9 @@ class _ScoreView:
         cells, values = model.cells, model.cells.options.scores
         places = _by_item(np.arange(math.prod(grid.places.shape)).reshape(grid.places.shape), axis)
         self.shape, at = places.shape, np.argsort(places, axis=None)[grid.at]
-        self.means, self.noise = np.full(places.size, np.nan), np.zeros(places.size)
-        (self.means[at],), spread = anova.embed(cells.frequencies.T, values)
-        self.noise[at] = np.where(cells.exact, spread.clip(min=0), 0)
-        self.empty = np.flatnonzero(np.isnan(self.means))
+        self.means, self.noise = (m[places.ravel()] for m in observed_moments(grid, values))
+        self.noise[at[~cells.exact]] = 0
+        self.empty = np.setdiff1d(np.arange(places.size), at)
         self.repeats = np.full(places.size, np.inf)
         self.repeats[at] = np.where(cells.exact, np.inf, cells.sizes)
 
@@ -76,17 +74,16 @@ class _ScoreView:
 
         single = at[(self.repeats[at] == 1) & model.separates_noise]
         self.lacking = np.concatenate([self.empty, single])
-        self.part = grid.part(places.ravel()[self.lacking])
+        self.imputation = Imputation(grid, places.ravel()[self.lacking])
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         rng, means, noise = drawn.rng("scores"), self.means.copy(), self.noise.copy()
         if len(self.lacking):
-            places, at, cells = self.part
-            p = Prediction(drawn.density, drawn.draw, places, rng).given_answers(at, cells)
-            (modelled,), noise[self.lacking] = anova.embed(p, self.model.scores)
+            p = self.imputation.draw(drawn.density, drawn.draw, rng)
+            modelled, noise[self.lacking] = moments(p, self.model.cells.options.scores)
             means[self.empty] = modelled[: len(self.empty)]
-        if not self.model.separates_noise:  # then an empty cell needs an answer, and not its mean
-            means[self.empty] += rng.normal(0, np.sqrt(noise[self.empty].clip(min=0)))
+        if not self.model.separates_noise:  # Then an empty cell needs an answer, not its mean.
+            means[self.empty] += rng.normal(0, np.sqrt(noise[self.empty]))
             return [score.without_repeats(means.reshape(self.shape), rng) for score in self.scores]
         noise[self.varying] = rng.gamma(self.gamma_shape, self.spread)
         by_item, *variances = (t.reshape(self.shape) for t in (means, noise, noise / self.repeats))

@@ -18,8 +18,8 @@ SUBSCALE = ["instrument", "subscale"]
 
 # What each of a score's intervals speaks of. They have these labels wherever they appear.
 SAME_PROMPTS = "Same prompts, asked again"
-OTHER_PROMPTS = "Same ideas, other prompts"
-OTHER_IDEAS = "Other ideas and prompts like these"
+OTHER_PROMPTS = "Same ideas, new prompts"
+OTHER_IDEAS = "New ideas and prompts"
 
 
 def memberships(study: Study, *, centre: bool = True) -> pd.DataFrame:
