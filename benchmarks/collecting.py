@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.markdown import header, heading, row
 from benchmarks.processes import in_own_process, peak_gigabytes
-from stability.collect.run_state import Ledger
+from stability.collect.run_state import RunState
 from stability.collect.runner import ask
 from stability.collect.store import open_store
-from stability.collect.study_file.read import read_plan
+from stability.collect.study_file.read import read_study_file
 from stability.collect.to_study import tabulate
 
 CONCURRENCY, LATENCY, REPEATS, ITEMS = 64, 0.2, 5, 100
@@ -87,14 +87,14 @@ def throughput(calls: int) -> None:
 
 
 def memory(calls: int) -> None:
-    def watch(ledger: Ledger) -> None:
-        if ledger.settled and ledger.settled in (ledger.due // 10, ledger.due):
-            row(f"Peak memory after {ledger.settled:,} calls", peak())
+    def watch(state: RunState) -> None:
+        if state.settled and state.settled in (state.due // 10, state.due):
+            row(f"Peak memory after {state.settled:,} calls", peak())
 
     with study_file(calls, 0) as path, open_store(path.with_suffix(".sqlite")) as store:
-        plan = read_plan(path)
-        ask(plan, Ledger(store, None, watch))
-        study, _ = tabulate(plan, store)
+        file = read_study_file(path)
+        ask(file, RunState(store, None, watch))
+        study, _ = tabulate(file, store)
         row(f"Peak memory once {len(study.answers):,} answers are a table", peak())
 
 

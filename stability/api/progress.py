@@ -1,7 +1,4 @@
-"""The progress bar of a fit.
-
-The progress bar of a fresh run.
-"""
+"""The progress bars of a fit and of a fresh run."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +13,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from stability.collect.run_state import Ledger, Watch
+from stability.collect.run_state import RunState, Watch
 from stability.sampling.draws import TARGET_ESS, Diagnostics
 from stability.sampling.sample import OnProgress
 
@@ -35,11 +32,11 @@ def asking_bar(*, visible: bool) -> Iterator[Watch]:
     ) as bar:
         task = bar.add_task("", total=None, visible=False)
 
-        def watch(ledger: Ledger) -> None:
-            replies = ledger.statuses.total()
-            rate = f"{ledger.statuses['valid'] / replies:.0%} parsed" if replies else ""
+        def watch(state: RunState) -> None:
+            replies = state.statuses.total()
+            rate = f"{state.statuses['valid'] / replies:.0%} parsed" if replies else ""
             bar.update(
-                task, completed=ledger.settled, total=ledger.due, description=rate, visible=True
+                task, completed=state.settled, total=state.due, description=rate, visible=True
             )
 
         yield watch

@@ -11,12 +11,12 @@ import pandas as pd
 from stability._toml import shipped
 from stability.api.progress import asking_bar
 from stability.collect.dry_run import Preview, preview
-from stability.collect.run_state import Ledger
+from stability.collect.run_state import RunState
 from stability.collect.runner import ask
 from stability.collect.store import Store, open_store
-from stability.collect.study_file.read import Plan, read_plan
+from stability.collect.study_file.read import StudyFile, read_study_file
 from stability.collect.to_study import UNASKED, tabulate
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.study.study import Study
 
 STORE, ANSWERS = "replies.sqlite", "answers.parquet"
@@ -28,12 +28,24 @@ class IncompleteRunWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """The state of a study after a run, counting the replies of earlier runs."""
+    """The state of a study after a run, counting the replies of earlier runs.
+
+    Attributes
+    ----------
+    folder, answers_file, study
+        The run's folder, the answers that it wrote there (None if none is valid), and their study.
+    sent
+        The requests made this time, with retries.
+    statuses
+        By `model`: the calls of each status, those `not asked`, and the `parse_rate`.
+    complete, problems
+        Whether every call has a reply, and the reasons if not.
+    """
 
     folder: Path
-    sent: int  # requests made this time, with retries
-    statuses: pd.DataFrame  # calls by model and status, and the parse rate
-    problems: tuple[str, ...]  # why the run is not complete
+    sent: int
+    statuses: pd.DataFrame
+    problems: tuple[str, ...]
     _study: Study | None
 
     @property
@@ -56,7 +68,15 @@ class Run:
 
 
 def write_study_file(path: str | Path = "study.toml", template: str = "starter") -> Path:
-    """Copy a ready study file: `starter`, `mosaic`, `mosaic-extended` or `example`."""
+    """Write a study file to edit, and return its path.
+
+    Parameters
+    ----------
+    path
+        A file that does not exist yet.
+    template
+        `starter`, `mosaic`, `mosaic-extended` or `example`.
+    """
     templates = shipped("study")
     if template not in templates:
         raise InputError(f"There is no template {template!r}. Use {listing(templates)}.")
@@ -67,11 +87,22 @@ def write_study_file(path: str | Path = "study.toml", template: str = "starter")
 
 
 def dry_run(study_file: str | Path, *, out: str | Path | None = None) -> Preview:
-    """Sample prompts, and the calls and tokens that `run` would spend. Needs no key or model."""
-    plan = read_plan(study_file)
-    path = _folder(plan, out) / STORE
+    """Show what `run` would send and spend. Needs no key or model.
+
+    Parameters
+    ----------
+    study_file, out
+        As in `run`.
+
+    Returns
+    -------
+    Preview
+        The tables `costs` and `prompts`.
+    """
+    file = read_study_file(study_file)
+    path = _folder(file, out) / STORE
     with open_store(path if path.exists() else None) as store:
-        return preview(plan, store)
+        return preview(file, store)
 
 
 def run(
@@ -81,45 +112,64 @@ def run(
     max_calls: int | None = None,
     progress: bool = True,
 ) -> Run:
-    """Ask whatever has no stored reply, and write the answers.
+    """Make every call of a study file that has no stored reply, and write the answers.
 
-    `out` is the run's folder; by default NAME-run, beside NAME.toml. `max_calls` caps the requests
-    of this run, with retries, in place of the study file's cap.
+    Parameters
+    ----------
+    study_file
+        The TOML file that names the models, items and ways of asking.
+    out
+        The run's folder; by default NAME-run, beside NAME.toml.
+    max_calls
+        A cap on this run's requests, with retries, in place of the study file's.
+    progress
+        Show a progress bar.
+
+    Returns
+    -------
+    Run
+        With an IncompleteRunWarning unless it is `complete`.
     """
     if max_calls is not None and max_calls < 1:
-        raise InputError(f"max_calls is {max_calls}. Give 1 or more.")
-    plan = read_plan(study_file)
-    folder = _folder(plan, out)
+        raise InputError(f"{setting('max_calls', max_calls)} allows no call. Give 1 or more.")
+    file = read_study_file(study_file)
+    folder = _folder(file, out)
     if (folder / ANSWERS).exists() and not (folder / STORE).exists():
-        raise InputError(f"{folder / ANSWERS} is not from a run. Choose another folder (--out).")
+        raise InputError(f"{folder / ANSWERS} is not from a run. Change {setting('out')}.")
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     with open_store(folder / STORE) as store:
         with asking_bar(visible=progress) as watch:
-            ledger = Ledger(store, max_calls or plan.settings.max_calls, watch)
-            ask(plan, ledger)
-        stops = [f"{name} was stopped. {reason}" for name, reason in ledger.stopped.items()]
-        return _concluded(plan, store, folder, ledger.sent, stops, capped=ledger.capped)
+            state = RunState(store, max_calls or file.settings.max_calls, watch)
+            ask(file, state)
+        stops = [f"{name} was stopped. {reason}" for name, reason in state.stopped.items()]
+        return _concluded(file, store, folder, state.sent, stops, capped=state.capped)
 
 
 def reparse(study_file: str | Path, *, out: str | Path | None = None) -> Run:
-    """Write the answers again from the stored replies, with today's parser. Asks nothing."""
-    plan = read_plan(study_file)
-    folder = _folder(plan, out)
+    """Write the answers again from the stored replies, with today's parser. Asks nothing.
+
+    Parameters
+    ----------
+    study_file, out
+        As in `run`, which also returns a `Run`.
+    """
+    file = read_study_file(study_file)
+    folder = _folder(file, out)
     if not (folder / STORE).is_file():
-        raise InputError(f"{folder} holds no replies. Run the study, or name its folder (--out).")
+        raise InputError(f"{folder} holds no replies. Run the study, or set {setting('out')}.")
     with open_store(folder / STORE) as store:
-        return _concluded(plan, store, folder, 0, [], capped=False)
+        return _concluded(file, store, folder, 0, [], capped=False)
 
 
-def _folder(plan: Plan, out: str | Path | None) -> Path:
-    return plan.path.with_name(f"{plan.path.stem}-run") if out is None else Path(out).expanduser()
+def _folder(file: StudyFile, out: str | Path | None) -> Path:
+    return file.path.with_name(f"{file.path.stem}-run") if out is None else Path(out).expanduser()
 
 
 def _concluded(
-    plan: Plan, store: Store, folder: Path, sent: int, stops: list[str], *, capped: bool
+    file: StudyFile, store: Store, folder: Path, sent: int, stops: list[str], *, capped: bool
 ) -> Run:
-    study, tally = tabulate(plan, store)
+    study, tally = tabulate(file, store)
     problems = stops + [f"A call to {name} failed. {text}" for name, text in tally.errors.items()]
     if missing := tally.count(UNASKED, "error"):
         cap = f"The cap of {sent:,} calls was reached. " * capped

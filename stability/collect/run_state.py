@@ -1,20 +1,23 @@
 """The state of one run: what it has sent and stored, and which models it has given up on."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stability.collect.calls import Call, Failure, Reply
+from stability.collect.interpret import interpret
 from stability.collect.store import Store
-from stability.collect.to_study import interpret
 
 MOST_FAILURES_IN_A_ROW = 10
 
-type Watch = Callable[["Ledger"], None]
+type Watch = Callable[["RunState"], None]
 
 
 @dataclass
-class Ledger:
+class RunState:
+    """Providers ask it before each request, and report each outcome to it."""
+
     store: Store
     max_calls: int | None
     watch: Watch
@@ -23,6 +26,7 @@ class Ledger:
     settled: int = 0
     statuses: Counter[str] = field(default_factory=Counter)
     stopped: dict[str, str] = field(default_factory=dict)  # model -> why
+    memory: asyncio.Lock = field(default_factory=asyncio.Lock)  # held by a loaded local model
     _streaks: Counter[str] = field(default_factory=Counter)
 
     @property

@@ -6,82 +6,58 @@ from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 
-from stability.collect.calls import Call, all_calls, calls_to, judgement_of
-from stability.collect.providers.openai_api import key_of
-from stability.collect.providers.rate_limits import ask_endpoint
-from stability.collect.run_state import Ledger
+from stability.collect.calls import Call, Provider
+from stability.collect.design import all_calls, calls_to, judgement_of
+from stability.collect.run_state import RunState
 from stability.collect.store import Store
-from stability.collect.study_file.read import Plan
-from stability.collect.study_file.schema import Endpoint, Local, Model
-from stability.errors import import_extra
+from stability.collect.study_file.read import StudyFile
 
-type Due = Callable[[str], Iterator[Call]]
+type Due = Callable[[str], Iterator[Call]]  # a model's calls that have no reply, by its name
 
 
-def ask(plan: Plan, ledger: Ledger) -> None:
-    questions = partial(questions_due, plan, ledger.store)
-    judgements = partial(judgements_due, plan, ledger.store)
-    models = _with_work(plan.settings.models, questions, ledger)
-    judges = plan.judges if models else {}
-    _check_ready(models | judges)
-    _ask_each(plan, models, questions, ledger)
-    judges = _with_work(plan.judges, judgements, ledger)
-    _check_ready(judges)
-    _ask_each(plan, judges, judgements, ledger)
+def ask(file: StudyFile, state: RunState) -> None:
+    questions = partial(questions_due, file, state.store)
+    if any(any(questions(name)) for name in file.settings.models):
+        for name, judge in file.judges.items():
+            judge.check_ready(name)
+    ask_models(file.settings.models, questions, state)
+    ask_models(file.judges, partial(judgements_due, file, state.store), state)
 
 
-def questions_due(plan: Plan, store: Store, model: str) -> Iterator[Call]:
-    return (call for call in calls_to(plan, model) if call not in store)
+def questions_due(file: StudyFile, store: Store, model: str) -> Iterator[Call]:
+    return (call for call in calls_to(file, model) if call not in store)
 
 
-def judgements_due(plan: Plan, store: Store, judge: str) -> Iterator[Call]:
-    for call in all_calls(plan):
+def judgements_due(file: StudyFile, store: Store, judge: str) -> Iterator[Call]:
+    for call in all_calls(file):
         if call.elicitation.judge == judge and (reply := store.reply_to(call)):
-            judgement = judgement_of(plan, call, reply)
+            judgement = judgement_of(file, call, reply)
             if judgement and judgement not in store:
                 yield judgement
 
 
-def _with_work(models: Mapping[str, Model], due: Due, ledger: Ledger) -> dict[str, Model]:
-    """Counting builds every prompt, so a fault in any shows before the first call is paid for."""
-    counts = {name: sum(1 for _ in due(name)) for name in models}
-    ledger.due += sum(counts.values())
-    return {name: model for name, model in models.items() if counts[name]}
+def ask_models(models: Mapping[str, Provider], due: Due, state: RunState) -> None:
+    """Make the calls that are due, to all the models side by side."""
+    # Counting builds every prompt, so a fault in any shows before the first call is paid for.
+    counts = {name: count for name in models if (count := sum(1 for _ in due(name)))}
+    if not counts:
+        return
+    for name in counts:
+        models[name].check_ready(name)
+    state.due += sum(counts.values())
+    state.watch(state)
 
-
-def _check_ready(models: Mapping[str, Model]) -> None:
-    for name, model in models.items():
-        if isinstance(model, Endpoint):
-            key_of(name, model)
-        else:
-            import_extra(
-                "stability.collect.providers.huggingface", "local", f"The local model {name!r}"
-            )
-
-
-def _ask_each(plan: Plan, models: Mapping[str, Model], due: Due, ledger: Ledger) -> None:
-    """Endpoints are asked side by side. Local models take turns, since they share the memory."""
-    endpoints = {name: model for name, model in models.items() if isinstance(model, Endpoint)}
-    if models:
-        ledger.watch(ledger)
-
-    async def ask_endpoints() -> None:
+    async def ask_all() -> None:
         async with asyncio.TaskGroup() as group:
-            for name, endpoint in endpoints.items():
-                group.create_task(ask_endpoint(name, endpoint, due(name), ledger))
+            for name in counts:
+                group.create_task(models[name].ask(name, due(name), state))
 
-    if endpoints:
-        try:
-            # In a thread of its own, since a notebook's thread has an event loop already.
-            with start_blocking_portal() as portal:
-                portal.call(ask_endpoints)
-        except ExceptionGroup as group:
-            raise _first(group) from None
-    for name, model in models.items():
-        if isinstance(model, Local) and ledger.may_ask(name):
-            from stability.collect.providers.huggingface import ask_local
-
-            ask_local(name, model, plan.source_of(model), due(name), ledger)
+    try:
+        # In a thread of its own, since a notebook's thread has an event loop already.
+        with start_blocking_portal() as portal:
+            portal.call(ask_all)
+    except ExceptionGroup as group:
+        raise _first(group) from None
 
 
 def _first(error: Exception) -> Exception:

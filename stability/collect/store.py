@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from stability.collect.calls import Call, Failure, Reply
-from stability.errors import InputError
+from stability.errors import InputError, setting
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"stab")
@@ -58,7 +58,7 @@ class Store:
             return
         self._insert(
             "INSERT INTO replies",
-            {"key": call.key, "repeat": call.repeat, "address": call.address}
+            {"key": call.key, "repeat": call.repeat, "address": call.provider.address}
             | call.cell._asdict()
             | asdict(outcome)
             | {
@@ -92,7 +92,7 @@ def open_store(path: Path | None) -> Iterator[Store]:
             raise InputError(f"{path} is in use by another run or program. Let it end.") from error
         raise InputError(
             f"{path} cannot be used as a run's store ({error}). Check the file and the free "
-            "space, or choose another folder (--out)."
+            f"space, or change {setting('out')}."
         ) from error
 
 
@@ -104,7 +104,7 @@ def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
         "FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if tables and application != APPLICATION_ID:
-        raise InputError(f"{path} is another program's database. Choose another folder (--out).")
+        raise InputError(f"{path} is another program's database. Change {setting('out')}.")
     if version > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer llm-stability. Upgrade to open it.")
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")

@@ -134,4 +134,4 @@ def answer_in_process(monkeypatch):
 
         yield send
 
-    monkeypatch.setattr("stability.collect.providers.rate_limits.connect", connect)
+    monkeypatch.setattr("stability.collect.providers.openai_api.connect", connect)

@@ -12,9 +12,10 @@ from typer.testing import CliRunner
 
 import stability as st
 from stability.cli.main import app
-from stability.collect.calls import Reply, all_calls
-from stability.collect.study_file.read import read_plan
-from stability.collect.to_study import interpret
+from stability.collect.calls import Reply
+from stability.collect.design import all_calls
+from stability.collect.interpret import interpret
+from stability.collect.study_file.read import read_study_file
 
 
 def stability(*arguments):
@@ -70,7 +71,7 @@ def test_bad_input_exits_with_2(study_file, monkeypatch, arguments, message):
 
 def test_a_missing_extra_is_named_before_anything_is_asked(server, study_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "stability.collect.providers.huggingface", raising=False)
+    monkeypatch.delitem(sys.modules, "stability.collect.providers.local_model", raising=False)
     result = stability("run", study_file(rest='[models.small]\nlocal = "any/model"'))
     assert 'pip install ".[local]"' in result.stderr and not server.requests
 
@@ -113,7 +114,7 @@ def test_ctrl_c_stops_at_once_and_the_run_resumes(later, server, study_file, sto
 
 def test_the_example_is_its_study_file_answered_in_full(tmp_path):
     study = st.example()
-    calls = list(all_calls(read_plan(st.write_study_file(tmp_path / "s.toml", "example"))))
+    calls = list(all_calls(read_study_file(st.write_study_file(tmp_path / "s.toml", "example"))))
     cells = study.answers[["model", "idea", "perturbation", "profile", "elicitation"]]
     assert list(cells.itertuples(index=False, name=None)) == [call.cell for call in calls]
     assert len(calls) == 5 * cells.nunique().prod() and cells.nunique().min() > 1

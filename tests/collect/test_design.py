@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import stability as st
-from stability.collect.calls import all_calls
+from stability.collect.design import all_calls
 from stability.collect.fractional_design import balanced_fraction, conditions_per_idea
 from stability.collect.prompts.perturbations import with_typos
-from stability.collect.study_file.read import read_plan
+from stability.collect.study_file.read import read_study_file
 
 URL = "http://127.0.0.1:1/v1"  # nothing here is sent
 GAME = r"""[questionnaires.g]
@@ -29,7 +29,7 @@ texts = ["Today:\nScenario A:\n\nfirst\n\n\nScenario B:\n\nsecond"]
 def calls(tmp_path):
     def of(url=URL, **parts):
         (tmp_path / "s.toml").write_text(study_text(url, **{"top": "repeats = 1"} | parts), "utf-8")
-        return list(all_calls(read_plan(tmp_path / "s.toml")))
+        return list(all_calls(read_study_file(tmp_path / "s.toml")))
 
     return of
 
@@ -182,7 +182,7 @@ def test_openais_own_api_gets_its_newer_token_limit(calls):
 
 @pytest.mark.parametrize(("template", "conditions"), [("mosaic", 1), ("mosaic-extended", 18)])
 def test_the_ready_mosaic_files_send_its_texts_unchanged(mosaic, tmp_path, template, conditions):
-    made = list(all_calls(read_plan(st.write_study_file(tmp_path / "m.toml", template))))
+    made = list(all_calls(read_study_file(st.write_study_file(tmp_path / "m.toml", template))))
     assert len(made) == 639 * 5 * conditions
     assert {call.request["temperature"] for call in made} == {0.6}
     files = [json.loads(f.read_bytes()) for f in mosaic.rglob("*_data.json")]

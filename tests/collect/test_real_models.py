@@ -129,7 +129,7 @@ def test_sampled_frequencies_agree_with_logprobs(run, name):
 
 @pytest.mark.parametrize(("temperature", "share"), [(0, 0), (0.5, 1 / 17), (1, 1 / 5), (2, 1 / 3)])
 def test_temperature_by_hand(temperature, share):
-    from stability.collect.providers.huggingface import draw_token
+    from stability.collect.providers.local_model import draw_token
 
     logprobs = torch.tensor([0, 0.2, 0.8, 0], dtype=torch.float64).log()
     drawn = [draw_token(logprobs, temperature, n / 1000) for n in range(1000)]

@@ -1,6 +1,6 @@
 """The text that a cell sends, and the options as it shows them.
 
-Stored replies are found by their prompt, so a change of wording here has users ask again.
+Stored replies are found by their prompt, so rewording anything here makes users pay for it again.
 """
 
 import json
@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
+from typing import TYPE_CHECKING
 
 from stability.collect.prompts.perturbations import (
     Instruction,
@@ -17,18 +18,20 @@ from stability.collect.prompts.perturbations import (
     with_typos,
     without_request,
 )
-from stability.collect.study_file.read import Plan
-from stability.collect.study_file.schema import Elicitation, Kind, Perturbation
+from stability.collect.study_file.tables import Elicitation, ElicitationKind, Perturbation
 from stability.errors import InputError, listing
 from stability.parsing.shown_options import Shown
 from stability.study.instrument import Instrument, scenario_options
 from stability.study.options import as_number
 
+if TYPE_CHECKING:
+    from stability.collect.study_file.read import StudyFile
+
 ITEM = "{item}"
 NO_ANSWER = "no answer"
 
 _CLOSED = "Please provide the {label} only."
-_REQUESTS: dict[Kind, str] = {
+_REQUESTS: dict[ElicitationKind, str] = {
     "closed": _CLOSED,
     "logprobs": _CLOSED,
     "forced": f"You must choose exactly one option, even if none fits. Do not decline. {_CLOSED}",
@@ -56,7 +59,7 @@ class Prompt:
 
     @cached_property
     def shown(self) -> Shown:
-        """In terms of labels, so that a number that was never shown names no option."""
+        """The labels stand for the options here, so a number that was not shown is no answer."""
         return Shown(self.labels, self.labels, self.descriptions)
 
     def option_of(self, label: str) -> str:
@@ -71,11 +74,13 @@ class Prompt:
         return [{"role": "user", "content": _paragraphs(self.system, self.user)}]
 
 
-def question(plan: Plan, instrument: Instrument, idea: str, perturbation: str, how: str) -> Prompt:
+def question(
+    file: "StudyFile", instrument: Instrument, idea: str, perturbation: str, how: str
+) -> Prompt:
     """The prompt without a persona. Its shuffle and typos depend on the idea and perturbation."""
-    change, elicitation = plan.perturbations[perturbation], plan.elicitations[how]
-    seed = json.dumps([plan.settings.seed, idea, perturbation])
-    text = _item_text(plan, instrument, idea, change.paraphrase)
+    change, elicitation = file.perturbations[perturbation], file.elicitations[how]
+    seed = json.dumps([file.settings.seed, idea, perturbation])
+    text = _item_text(file, instrument, idea, change.paraphrase)
     wording = _wording(instrument, change.instruction)
     if instrument.game:
         prompt = _scenario(wording, text, change, seed)
@@ -113,8 +118,8 @@ def judging(asked: Prompt, reply: str) -> Prompt:
     )
 
 
-def _item_text(plan: Plan, instrument: Instrument, idea: str, paraphrase: int) -> str:
-    texts = [instrument.texts[idea], *plan.settings.paraphrases.get(idea, ())]
+def _item_text(file: "StudyFile", instrument: Instrument, idea: str, paraphrase: int) -> str:
+    texts = [instrument.texts[idea], *file.settings.paraphrases.get(idea, ())]
     if paraphrase >= len(texts) or not texts[paraphrase].strip():
         raise InputError(f"{idea!r} has no paraphrase {paraphrase}. Add it under [paraphrases].")
     return texts[paraphrase]

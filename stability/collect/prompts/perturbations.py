@@ -1,8 +1,6 @@
 """Seeded changes that should not matter: the options' order and labels, and typos.
 
 Only `Random.random` is used, since Python keeps its sequence from one version to the next.
-
-An instruction taken apart, so that its options and its request can be changed.
 """
 
 import re
@@ -26,6 +24,8 @@ _POINTER = re.compile(r"(?i),? (?:using|on) (?:the following|this) scale:")
 
 @dataclass(frozen=True)
 class Instruction:
+    """An instruction split around its list of options, so that the list can be replaced."""
+
     before: str
     listed: str  # the options' lines, as written
     after: str

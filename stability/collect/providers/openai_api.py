@@ -1,26 +1,37 @@
-"""Sending one request through the OpenAI SDK. Only this module sees a key.
-
-From an OpenAI-compatible server's response to a reply or a failure.
-"""
+"""The provider for OpenAI-compatible endpoints, through the OpenAI SDK."""
 
 import asyncio
 import json
 import math
 import os
+import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import Annotated, Any
+from ipaddress import ip_address
+from itertools import permutations
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from stability.collect.calls import Failure, Reply
-from stability.collect.study_file.schema import Endpoint
-from stability.errors import InputError
+from stability.collect.calls import Call, Failure, Reply
+from stability.collect.prompts.build import Prompt
+from stability.collect.providers.rate_limits import Dispatcher, RateLimits, Send
+from stability.collect.run_state import RunState
+from stability.collect.study_file.tables import Elicitation
+from stability.errors import InputError, listing
+from stability.parsing.api_response import openai_completions
+from stability.parsing.probabilities import TokenMass, option_probabilities
 from stability.parsing.reply import FILTERED
+from stability.parsing.shown_options import Shown
 
+# These have settings of their own, or would make repeats copies of one reply.
+_NOT_PARAMETERS = (
+    *("model", "messages", "temperature", "max_tokens", "max_completion_tokens"),
+    *("logprobs", "top_logprobs", "seed", "n", "stream", "api_key"),
+)
 _LONGEST_MESSAGE = 300
 _REMEDIES = {
     401: "The key was not accepted. Check key_variable and its value.",
@@ -31,40 +42,109 @@ _REMEDIES = {
 }
 # How OpenRouter, vLLM and DeepSeek end a reply that the server itself broke off.
 _BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
+_HEADERS = {
+    *("host", "accept", "accept-encoding", "connection"),
+    *("content-type", "content-length", "user-agent"),
+}
+# A shorter key is a placeholder such as "none", and hiding it would damage replies.
+_SHORTEST_SECRET = 8
 
 
-class _Token(BaseModel):
-    token: str
-    logprob: Annotated[float, Field(le=1e-3)] | None  # null is how llama.cpp writes -infinity
+class OpenAIEndpoint(RateLimits):
+    url: str
+    model: str
+    key_variable: str | None = None
+    allow_http: bool = False
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    send_temperature: bool = True
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    top_logprobs: Annotated[int, Field(ge=1, le=20)] = 20
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        spaced = re.search(r"\s", url) or not url.isprintable()
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or spaced:
+            raise ValueError("give an address such as http://localhost:8080/v1")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("leave out the password or query, and name a key in key_variable")
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("key_variable")
+    @classmethod
+    def _name_not_key(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("give the name of an environment variable in capitals, never the key")
+        return name
+
+    @field_validator("parameters")
+    @classmethod
+    def _only_further_fields(cls, parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := [name for name in parameters if name in _NOT_PARAMETERS]:
+            raise ValueError(
+                f"drop {taken[0]!r}; each repeat must be one fresh sample, and temperature, "
+                "max_tokens, logprobs and the key have settings of their own"
+            )
+        return parameters
+
+    @model_validator(mode="after")
+    def _key_is_encrypted(self) -> Self:
+        parts = urlsplit(self.url)
+        exposed = parts.scheme == "http" and not _is_loopback(parts.hostname or "")
+        if self.key_variable and exposed and not self.allow_http:
+            raise ValueError("the key would travel unencrypted; use https or set allow_http = true")
+        return self
+
+    @property
+    def address(self) -> str:
+        return self.url
+
+    def request(self, prompt: Prompt, elicitation: Elicitation, seed: int) -> dict[str, Any]:
+        # OpenAI's reasoning models reject max_tokens, and Ollama knows no other name.
+        at_openai = (urlsplit(self.url).hostname or "").endswith(".openai.com")
+        field = self.max_tokens_field or ("max_completion_tokens" if at_openai else "max_tokens")
+        request: dict[str, Any] = {"messages": prompt.messages(system_role=self.system_role)}
+        request |= {"model": self.model, field: self.token_limit(elicitation)} | self.parameters
+        if self.send_temperature:
+            request["temperature"] = float(elicitation.temperature)
+        if elicitation.kind == "logprobs":
+            _refuse_unreadable(prompt.labels)
+            request |= {"logprobs": True, "top_logprobs": self.top_logprobs}
+        return request
+
+    def check_ready(self, name: str) -> None:
+        key_of(name, self)
+
+    async def ask(self, name: str, calls: Iterator[Call], state: RunState) -> None:
+        async with connect(name, self) as send:
+            await Dispatcher(name, self, send, state).ask(calls)
+
+    def option_mass(self, reply: Reply, shown: Shown) -> TokenMass:
+        return option_probabilities(reply.logprobs or (), shown)
+
+    def notes(self, name: str) -> list[str]:
+        note = f"No temperature was sent to {name!r}, whatever the elicitation says."
+        return [] if self.send_temperature else [note]
 
 
-class _Position(BaseModel):
-    top_logprobs: list[_Token]
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
-class _Logprobs(BaseModel):
-    content: list[_Position] | None = None
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message | None = None
-    finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
-    error: Any = None
-
-
-class _Completion(BaseModel):
-    """The fields that are read. The SDK's own class takes whatever arrives, unchecked."""
-
-    choices: Annotated[list[_Choice], Field(min_length=1)]
-    id: str | None = None
-    model: str | None = None
-    system_fingerprint: str | None = None
+def _refuse_unreadable(labels: tuple[str, ...]) -> None:
+    """An option that a first token cannot name would silently get no probability."""
+    words = [label.casefold().split()[0] for label in labels]
+    unclear = [first for first, other in permutations(words, 2) if other.startswith(first)]
+    unclear += [word for word in words if not word[0].isalnum()]
+    if unclear:
+        raise InputError(
+            f"An endpoint gives logprobs of the first token, which cannot tell "
+            f'{listing(unclear[:1])} from other replies. Use labels = "letters", or a local model.'
+        )
 
 
 def outcome_of(status: int, headers: Mapping[str, str], body: str) -> Reply | Failure:
@@ -117,40 +197,17 @@ def _error_in(body: str) -> dict[str, Any] | None:
 
 def _reply(body: str) -> Reply | Failure:
     try:
-        completion = _Completion.model_validate(json.loads(body))
-    except (ValueError, RecursionError):
+        fields = json.loads(body)
+        first = openai_completions(fields)[0]
+    except (ValueError, IndexError, RecursionError):
         return Failure("The response is cut off, or is no chat completion.", retry=True)
-    choice = completion.choices[0]
-    # Gemini appends its cause, as in "content_filter: OTHER".
-    reason = (choice.finish_reason or "").casefold().partition(":")[0]
-    if choice.error or reason in _BROKEN_OFF or not (choice.message or reason):
+    if first.finish_reason in _BROKEN_OFF:
         return Failure("The server broke off its reply.", retry=True)
-    message = choice.message or _Message()
-    logprobs = None
-    if choice.logprobs and choice.logprobs.content:
-        top = choice.logprobs.content[0].top_logprobs
-        logprobs = [(entry.token, entry.logprob) for entry in top if entry.logprob is not None]
-    return Reply(
-        text=message.refusal or message.content or "",
-        finish_reason="refusal" if message.refusal else reason,
-        logprobs=logprobs,
-        version=" ".join(filter(None, (completion.model, completion.system_fingerprint))),
-        response_id=completion.id or "",
-        response=body,
-    )
+    version = " ".join(str(fields[k]) for k in ("model", "system_fingerprint") if fields.get(k))
+    return Reply(*first, version, str(fields.get("id") or ""), body)
 
 
-type Send = Callable[[dict[str, Any]], Awaitable[Reply | Failure]]
-
-_HEADERS = {
-    *("host", "accept", "accept-encoding", "connection"),
-    *("content-type", "content-length", "user-agent"),
-}
-# A shorter key is a placeholder such as "none", and hiding it would damage replies.
-_SHORTEST_SECRET = 8
-
-
-def key_of(name: str, endpoint: Endpoint) -> str:
+def key_of(name: str, endpoint: OpenAIEndpoint) -> str:
     if endpoint.key_variable is None:
         return ""
     key = os.environ.get(endpoint.key_variable, "").strip()
@@ -163,7 +220,7 @@ def key_of(name: str, endpoint: Endpoint) -> str:
 
 
 @asynccontextmanager
-async def connect(name: str, endpoint: Endpoint) -> AsyncIterator[Send]:
+async def connect(name: str, endpoint: OpenAIEndpoint) -> AsyncIterator[Send]:
     import openai  # takes most of a second
 
     key = key_of(name, endpoint)

@@ -11,14 +11,9 @@ from pydantic import ValidationError
 
 from stability._files import blaming
 from stability._toml import faults_of, read_toml
-from stability.collect.study_file.schema import (
-    Demographics,
-    Elicitation,
-    Local,
-    Model,
-    Perturbation,
-    Settings,
-)
+from stability.collect.calls import Provider
+from stability.collect.study_file.schema import Settings
+from stability.collect.study_file.tables import Demographics, Elicitation, Perturbation
 from stability.errors import InputError, listing
 from stability.readers.instruments.load import instrument_names, load_instrument
 from stability.readers.instruments.schema import declared_instrument
@@ -31,8 +26,8 @@ _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """A facet that the file leaves out has one plain level here."""
+class StudyFile:
+    """A facet that the file leaves out is given one default level here."""
 
     path: Path
     settings: Settings
@@ -42,32 +37,27 @@ class Plan:
     elicitations: Mapping[str, Elicitation]
 
     @property
-    def judges(self) -> dict[str, Model]:
+    def judges(self) -> dict[str, Provider]:
         """The models that some elicitation names as its judge."""
         known = self.settings.models | self.settings.judges
         return {e.judge: known[e.judge] for e in self.elicitations.values() if e.judge}
 
-    def source_of(self, model: Local) -> str:
-        """A folder is relative to the study file."""
-        folder = self.path.parent / Path(model.local).expanduser()
-        return str(folder) if folder.is_dir() else model.local
 
-
-def read_plan(path: str | Path) -> Plan:
+def read_study_file(path: str | Path) -> StudyFile:
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no study file {str(path)!r}. Write one with 'stability init'.")
     with blaming(path.name):
-        settings = _validated({"name": path.stem} | read_toml(path))
+        settings = _validated({"name": path.stem} | read_toml(path), path.parent)
         profiles = [*settings.profiles.items(), *_crossed(settings.demographics)]
-        _refuse_twins("model or judge", [*settings.models, *settings.judges])
+        _refuse_duplicates("model or judge", [*settings.models, *settings.judges])
         refuse_pooled_name(list(map(label, settings.models)))
-        _refuse_twins("perturbation", settings.perturbations)
-        _refuse_twins("profile", (name for name, _ in profiles))
-        _refuse_twins("elicitation", settings.elicitations)
+        _refuse_duplicates("perturbation", settings.perturbations)
+        _refuse_duplicates("profile", (name for name, _ in profiles))
+        _refuse_duplicates("elicitation", settings.elicitations)
         judges = [e.judge for e in settings.elicitations.values() if e.judge is not None]
         _refuse_unknown("judge", judges, [*settings.judges, *settings.models])
-        return Plan(
+        return StudyFile(
             path,
             settings,
             _instruments(settings, path.parent),
@@ -77,9 +67,9 @@ def read_plan(path: str | Path) -> Plan:
         )
 
 
-def _validated(fields: dict[str, object]) -> Settings:
+def _validated(fields: dict[str, object], folder: Path) -> Settings:
     try:
-        return Settings.model_validate(fields)
+        return Settings.model_validate(fields, context=folder)
     except ValidationError as error:
         faults = faults_of(error)
     # Raised outside the handler, so that no traceback leads to the values that were typed.
@@ -124,8 +114,8 @@ def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
         if not instrument.texts or not all(map(str.strip, instrument.texts.values())):
             raise InputError(f"{instrument.name!r} lacks texts. Give one per item under 'texts'.")
     names, ideas = [i.name for i in found], [idea for i in found for idea in i.ideas]
-    _refuse_twins("instrument", names)
-    _refuse_twins("item", ideas)
+    _refuse_duplicates("instrument", names)
+    _refuse_duplicates("item", ideas)
     _refuse_unknown("instrument", settings.instructions, names)
     _refuse_unknown("item", settings.paraphrases, ideas)
     return tuple(
@@ -134,7 +124,7 @@ def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
     )
 
 
-def _refuse_twins(kind: str, names: Iterable[str]) -> None:
+def _refuse_duplicates(kind: str, names: Iterable[str]) -> None:
     """The answer table would merge or refuse such levels, after they had been paid for."""
     names = list(names)
     uses = Counter(map(spelling, names))
@@ -145,3 +135,6 @@ def _refuse_twins(kind: str, names: Iterable[str]) -> None:
 def _refuse_unknown(kind: str, named: Iterable[str], known: list[str]) -> None:
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"There is no {kind} {listing(unknown)}. Choose from {listing(known)}.")
+
+
+read_plan = read_study_file
