@@ -120,10 +120,6 @@ class Comparison:
         return pd.concat(tables, ignore_index=True)
 
     @property
-    def outcome(self) -> Measurements:
-        return self.measurements
-
-    @property
     def sampled(self) -> dict[str, int]:
         """The facets that the intervals count as sampled, with their numbers of levels."""
         cells = self._raw.table

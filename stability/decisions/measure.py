@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stability.errors import InputError, listing, setting
-from stability.psychometrics.scores import memberships
+from stability.psychometrics.subscales import memberships
 from stability.sampling.draws import Posterior
 from stability.study.names import ALL, IDEA
 from stability.study.options import spelling

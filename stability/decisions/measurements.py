@@ -12,6 +12,7 @@ from stability.decisions.measure import Measure
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.errors import InputError, listing, setting
+from stability.psychometrics.subscales import reverse_keyed
 from stability.study.design import Design, Factor
 from stability.study.names import ALL, IDEA, MODEL, ROLES
 from stability.study.study import Study
@@ -92,9 +93,7 @@ def measurements_of(
     if unknown := [name for name in models or () if name not in present]:
         raise InputError(f"{listing(unknown)} has no such answers. Choose from {listing(present)}.")
 
-    reverse = np.zeros(len(levels), bool)
-    if study.keys is not None:
-        reverse = _among(levels, IDEA, study.keys.index[study.keys["reverse"]])
+    reverse = reverse_keyed(study, levels.get(IDEA, levels.index))
     # The cells of the score scale are mirrored already, so a rate must undo that.
     mirrored = reverse & (measure.keyed != (model.key.scale == "score"))
     points = np.where(mirrored[:, None], measure.points[::-1], measure.points)
