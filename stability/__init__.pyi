@@ -45,6 +45,7 @@ from .metrics.stability import idea_stability as idea_stability
 from .metrics.stability import robustness as robustness
 from .parsing.reply import parse_reply as parse_reply
 from .parsing.shown_options import Shown as Shown
+from .posterior.simulate import Simulation as Simulation
 from .posterior.simulate import simulate as simulate
 from .psychometrics.attributes import contrasts as contrasts
 from .psychometrics.correlations import correlations as correlations
@@ -64,10 +65,13 @@ from .readers.read import read as read
 from .results.fit import Fit as Fit
 from .results.fit_file import load_fit as load_fit
 from .results.score_decomposition import score_decomposition as score_decomposition
+from .sampling.draws import Diagnostics as Diagnostics
 from .spec.spec import PerModelPrior as PerModelPrior
 from .spec.spec import Priors as Priors
 from .spec.spec import Spec as Spec
 from .spec.spec import load_spec as load_spec
 from .spec.spec import spec_names as spec_names
 from .study.instrument import Instrument as Instrument
+from .study.options import Options as Options
+from .study.study import Provenance as Provenance
 from .study.study import Study as Study

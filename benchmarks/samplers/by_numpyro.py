@@ -15,7 +15,7 @@ import stability as st
 from benchmarks.processes import CORES
 from benchmarks.runs import MOST_DRAWS, Run
 from benchmarks.samplers.problem import Problem
-from stability.spec import ordinal_thresholds
+from stability.density.families import latent_scale
 
 PRIORS = st.Priors()
 
@@ -106,14 +106,14 @@ def _multinomial(problem: Problem, eta: jax.Array, centred: bool) -> None:
 def _ordinal(problem: Problem, eta: jax.Array, centred: bool) -> None:
     group, options = problem.group, problem.options
     gaps = jnp.exp(_per_model("gap", problem.groups, centred, options - 2))
-    thresholds, borders, stations = (
+    thresholds, borders, nodes = (
         gaps.T @ line.slope.T + line.offset
         for line in (
             f(options)
             for f in (
-                ordinal_thresholds.thresholds,
-                ordinal_thresholds.borders,
-                ordinal_thresholds.stations,
+                latent_scale.thresholds,
+                latent_scale.borders,
+                latent_scale.nodes,
             )
         )
     )
@@ -121,18 +121,18 @@ def _ordinal(problem: Problem, eta: jax.Array, centred: bool) -> None:
         chances = _intervals(thresholds[group] - eta[:, None])
         numpyro.factor("counts", jnp.log((chances * problem.counts).sum(axis=-1)).sum())
         return
-    floor = ordinal_thresholds.MIN_VARIANCE_SHARE
+    floor = latent_scale.MIN_VARIANCE_SHARE
     share = floor + (1 - 2 * floor) * jax.nn.sigmoid(_per_model("within", problem.groups, centred))
     within = numpyro.deterministic("within_scale", jnp.sqrt(share))
     kappa = jnp.exp(_per_model("concentration", problem.groups, centred)) / within
     kappa = numpyro.deterministic("concentration", kappa)
-    cuts = (thresholds[:, None, :] - stations[:, :, None]) / within[:, None, None]
+    cuts = (thresholds[:, None, :] - nodes[:, :, None]) / within[:, None, None]
     alpha = kappa[:, None, None] * _intervals(cuts)
     owner, counts, pattern = problem.patterns()
     repeats = dist.DirichletMultinomial(alpha[owner], counts.sum(axis=1)[:, None])
     evidence = jnp.exp(repeats.log_prob(counts[:, None]))
-    at_station = _intervals((borders[group] - eta[:, None]) / jnp.sqrt(1 - share)[group, None])
-    numpyro.factor("counts", jnp.log((at_station * evidence[pattern]).sum(axis=-1)).sum())
+    at_node = _intervals((borders[group] - eta[:, None]) / jnp.sqrt(1 - share)[group, None])
+    numpyro.factor("counts", jnp.log((at_node * evidence[pattern]).sum(axis=-1)).sum())
 
 
 def _intervals(cuts: jax.Array) -> jax.Array:

@@ -10,7 +10,7 @@ import stability as st
 from benchmarks.runs import Run
 from benchmarks.samplers import with_nutpie
 from benchmarks.samplers.problem import Problem
-from stability.spec import ordinal_thresholds
+from stability.density.families import latent_scale
 
 PRIORS = st.Priors()
 
@@ -74,14 +74,14 @@ def _multinomial(problem: Problem, eta: TensorVariable) -> None:
 def _ordinal(problem: Problem, eta: TensorVariable) -> None:
     group, options = problem.group, problem.options
     gaps = pt.exp(_per_model("gap", problem.groups, options - 2))
-    thresholds, borders, stations = (
+    thresholds, borders, nodes = (
         gaps.T @ line.slope.T + line.offset
         for line in (
             f(options)
             for f in (
-                ordinal_thresholds.thresholds,
-                ordinal_thresholds.borders,
-                ordinal_thresholds.stations,
+                latent_scale.thresholds,
+                latent_scale.borders,
+                latent_scale.nodes,
             )
         )
     )
@@ -89,18 +89,18 @@ def _ordinal(problem: Problem, eta: TensorVariable) -> None:
         chances = _intervals(thresholds[group] - eta[:, None])
         pm.Potential("counts", pt.log((chances * problem.counts).sum(axis=-1)).sum())
         return
-    floor = ordinal_thresholds.MIN_VARIANCE_SHARE
+    floor = latent_scale.MIN_VARIANCE_SHARE
     share = floor + (1 - 2 * floor) * pt.sigmoid(_per_model("within", problem.groups))
     within = pm.Deterministic("within_scale", pt.sqrt(share))
     kappa = pt.exp(_per_model("concentration", problem.groups)) / within
     kappa = pm.Deterministic("concentration", kappa)
-    cuts = (thresholds[:, None, :] - stations[:, :, None]) / within[:, None, None]
+    cuts = (thresholds[:, None, :] - nodes[:, :, None]) / within[:, None, None]
     alpha = kappa[:, None, None] * _intervals(cuts)
     owner, counts, pattern = problem.patterns()
     repeats = pm.DirichletMultinomial.dist(counts.sum(axis=1)[:, None], alpha[owner])
     evidence = pt.exp(pm.logp(repeats, counts[:, None]))
-    at_station = _intervals((borders[group] - eta[:, None]) / pt.sqrt(1 - share)[group, None])
-    pm.Potential("counts", pt.log((at_station * evidence[pattern]).sum(axis=-1)).sum())
+    at_node = _intervals((borders[group] - eta[:, None]) / pt.sqrt(1 - share)[group, None])
+    pm.Potential("counts", pt.log((at_node * evidence[pattern]).sum(axis=-1)).sum())
 
 
 def _intervals(cuts: TensorVariable) -> TensorVariable:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import stability as st
+from stability.density.families import family_of
 from stability.spec.bind import bind
 
 
@@ -26,12 +27,16 @@ class Problem:
     @classmethod
     def of(cls, study: st.Study, scale: str) -> "Problem":
         model = bind(st.Spec(), study, scale).models[scale]
-        dimensions = [d for effect in model.effects[: len(model.terms)] for d in effect.dimensions]
+        dimensions = [
+            d for effect in family_of(model).effects[: len(model.terms)] for d in effect.dimensions
+        ]
         if any(d.runs is None or len(d.runs) != 2 for d in dimensions):
             raise ValueError("The hand-written models need crossed facets with shared options.")
         positions = list(model.design.positions)
         terms = [Term(t.name, t.shape, t.rows(positions)) for t in model.terms if t.factors]
-        return cls(terms, model.cells.counts, model.group, model.ordinal, model.cell_effect)
+        return cls(
+            terms, model.cells.counts, model.group, model.family == "ordinal", model.cell_effect
+        )
 
     @property
     def options(self) -> int:

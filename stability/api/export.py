@@ -34,10 +34,15 @@ if TYPE_CHECKING:
 def to_pymc(
     spec: Spec, study: Study, *, scale: str | None = None, extend: "Extension | None" = None
 ) -> "pm.Model":
-    """The model that `fit` samples, as a PyMC model. `scale` is a label, as in `Fit.idata`.
+    """The model that `fit` samples, as a PyMC model.
 
-    `extend` is called inside the model with a table of all the grid's cells. What it returns is
-    added to their predictor: (cell, option) for the multinomial model, (cell,) for the ordinal.
+    Parameters
+    ----------
+    scale
+        A label, as in `Fit.idata`. It is needed where the study has several blocks.
+    extend
+        Called inside the model with a table of all the grid's cells. What it returns is added to
+        their predictor: (cell, option) for the multinomial model, and (cell,) for the ordinal.
     """
     from stability.export.pymc_model import build_pymc  # PyMC takes seconds to import
 
@@ -45,7 +50,7 @@ def to_pymc(
 
 
 def to_bambi(spec: Spec, study: Study, *, scale: str | None = None) -> Any:
-    """The nearest Bambi model. A warning says how it differs."""
+    """The nearest Bambi model, for the arguments of `to_pymc`. A warning says how it differs."""
     built, differences = build_bambi(_model(spec, study, scale)[1])
     warnings.warn(f"The Bambi model differs from the spec. {' '.join(differences)}", stacklevel=2)
     return built
@@ -54,18 +59,27 @@ def to_bambi(spec: Spec, study: Study, *, scale: str | None = None) -> Any:
 def decomposition_of(
     trace: xr.DataTree, spec: Spec, study: Study, *, scale: str | None = None, seed: int = 1
 ) -> pd.DataFrame:
-    """The table of `Fit.decomposition`, from your own posterior of a `to_pymc` model."""
+    """The table of `Fit.decomposition`, from your own posterior.
+
+    Parameters
+    ----------
+    trace
+        What `pm.sample` returned for the model of `to_pymc`.
+    spec, study, scale
+        As they were given to `to_pymc`.
+    """
     label, model = _model(spec, study, scale)
     sampled = trace["posterior"].to_dataset().transpose("chain", "draw", ...)
-    shapes = {effect.name: effect.shape for effect in model.effects}
+    density, rng = Density.of(model), np.random.default_rng(seed)
+    effects = density.family.effects
+    shapes = {effect.name: effect.shape for effect in effects}
     if wrong := [n for n, s in shapes.items() if n not in sampled or sampled[n].shape[2:] != s]:
         raise InputError(
             f"The posterior lacks {listing(wrong)}, or has it in another shape. "
             "Give the spec, study and scale that to_pymc was given."
         )
-    names = [*shapes, OFFSET, *(effect.sd_name for effect in model.effects if effect.pooled)]
+    names = [*shapes, OFFSET, *(effect.sd_name for effect in effects if effect.pooled)]
     tables = {name: sampled[name].to_numpy() for name in names if name in sampled}
-    density, rng = Density.of(model), np.random.default_rng(seed)
     grid = Grid(model, rng, whole=OFFSET in tables)
     draws = [
         {name: table[at] for name, table in tables.items()}
@@ -82,7 +96,13 @@ def decomposition_of(
 def prior_predictive(
     spec: Spec, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
 ) -> xr.DataTree:
-    """ArviZ groups `prior` (shares, SDs), `prior_predictive` and `observed_data` (the checks)."""
+    """Studies drawn from the priors alone, for the arguments of `to_pymc`.
+
+    Returns
+    -------
+    DataTree
+        `prior` has shares and SDs. `prior_predictive` and `observed_data` have the checks' values.
+    """
     return model_criticism.prior_predictive(_model(spec, study, scale)[1], draws, seed)
 
 
@@ -96,7 +116,20 @@ def prior_checks(
 
 
 def compare_specs(fits: Mapping[str, Fit], *, scale: str | None = None) -> pd.DataFrame:
-    """Rank fits of one study by how well they predict a cell that was left out (ArviZ's table)."""
+    """Rank fits of one study by how well they predict a cell that was left out (PSIS-LOO).
+
+    Parameters
+    ----------
+    fits
+        By a name of your choice.
+    scale
+        By default, the first.
+
+    Returns
+    -------
+    DataFrame
+        The table of `arviz.compare`.
+    """
     first, *others = fits.values()
     if not all(_same_cells(first.study, other.study) for other in others):
         raise InputError("These fits are of different answers. Fit every spec to the same study.")

@@ -14,7 +14,15 @@ from stability.study.study import Study
 
 
 def audit(study: Study, spec: Spec | None = None, *, scale: Scales = None) -> pd.DataFrame:
-    """Which facets are crossed, nested, joined or sparse, and what a fit would estimate."""
+    """Which facets are crossed, nested, joined or sparse, and what a fit would estimate.
+
+    The parameters are those of `fit`. Nothing is sampled.
+
+    Returns
+    -------
+    DataFrame
+        block, kind, facets, text
+    """
     return audit_table(study, bind(spec or load_spec(), study, scale))
 
 
@@ -39,6 +47,10 @@ def fit(
         By default, every main effect and two-way interaction.
     scale
         "category", "score" or "both". By default, both if the options are ordered.
+    seed
+        The same seed gives the same fit.
+    progress
+        Whether to show a progress bar.
     budget
         The most draws per chain. A fit that spends it unconverged says so in `converged`, and
         warns whenever its results are read.

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -119,6 +120,7 @@ def specs(
 def main() -> None:
     # Most objects come from imports and live to the end, so looking for garbage mostly wastes time.
     gc.set_threshold(50_000, 20, 100)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except SystemExit as ending:

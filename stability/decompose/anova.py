@@ -1,12 +1,11 @@
-"""Unbiased variance components straight from the counts, to hold the model to account.
-
-Functional ANOVA of answer distributions on a full grid, with cells weighted equally.
+"""Functional ANOVA of answer distributions on a full grid, with cells weighted equally.
 
 An answer is embedded as a vector: one-hot for categories, its number for scores. The variance of
 that vector splits exactly into `noise` within cells and one component for each set of factors.
 
-Components form a lattice with one dimension for each axis of the grid. Index 0 leaves the axis
-out, and index d is its d-th nested factor. The corner that leaves out every axis holds the noise.
+The components are held in an array, the *lattice*, with one dimension for each axis of the grid.
+Index 0 leaves the axis out, and index d is its d-th nested factor. So in a model × idea grid,
+[1, 0] is the main effect of model and [1, 1] the interaction. The corner [0, 0] holds the noise.
 """
 
 import math

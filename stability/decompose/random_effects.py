@@ -1,9 +1,7 @@
-"""Generalisability theory for crossed random facets, with one value for each combination.
+"""Random-effects ANOVA: variance components of the populations from which levels were drawn.
 
-Components form a lattice as in `anova`, with two entries for each facet: without it, and with it.
-Source: Brennan 2001, Generalizability Theory, chapters 3 and 4.
-
-Variance components of the populations from which a study's levels were drawn.
+Components form a lattice, as in `anova`. Source: Brennan 2001, Generalizability Theory, chapters
+3 and 4.
 """
 
 import math
@@ -57,8 +55,8 @@ def generalised(
     """One draw of the populations' components for each draw (row) of the study's own.
 
     A mean square that involves sampled levels has the expectation SS / χ²(df), as in a random
-    effects ANOVA with Jeffreys' priors. Expected mean squares then give the components. One of
-    fixed levels alone is the length of their means, each measured with the error that leaked in.
+    effects ANOVA with Jeffreys' priors. Expected mean squares then give the components. A
+    component of fixed factors alone is drawn from a noncentral χ² around its estimate.
     Negative components are set to zero. `own_options` is the idea, if its labels are arbitrary.
     """
     nests = nests_of(design)
@@ -79,7 +77,7 @@ def generalised(
 
 
 DRAWS = 2000
-_LEAST_FREEDOM_LEFT = 3  # the log of a smaller sum of squares is too wild to jackknife
+_LEAST_FREEDOM_LEFT = 3  # the log of a smaller sum of squares varies too much for the jackknife
 
 
 def components(
@@ -89,7 +87,7 @@ def components(
 
     `tables` (imputation, *facets) are completions of one table, whose mean squares are averaged.
     A mean square's expectation is drawn as SS / χ²(df). Negative components are set to zero.
-    An interval for a mean survives heavy tails, but one for a variance must be `robust` to them.
+    Heavy tails spoil intervals for variances, so `robust` takes the df from the jackknife.
     """
     nests = anova.crossed(tables.shape[1:])
     added_up = anova.components(tables - tables.mean(), np.zeros(tables.shape[1:]), nests)
@@ -111,7 +109,7 @@ def error_variance(lattice: np.ndarray, levels: Sequence[float | np.ndarray]) ->
 
 
 def jackknife_freedom(effects: np.ndarray, axis: int = 1) -> np.ndarray:
-    """For each mean square, the df of a χ² that is as unsteady as the jackknife finds it.
+    """For each mean square, the df of a χ² with the variance that the jackknife estimates.
 
     Levels of one facet are left out in turn, and Var(log χ²) ≈ 2 / df. A few outlying personas,
     or one sensitive model, thus count as the few that they are. `effects` is (imputation, *facets).
@@ -133,7 +131,7 @@ def jackknife_freedom(effects: np.ndarray, axis: int = 1) -> np.ndarray:
 
 @lru_cache(maxsize=32)
 def inverse_chi_squares(freedom: tuple[float, ...], seed: int) -> np.ndarray:
-    """Draws of df / χ²(df), as a Latin hypercube: a long tail is then no matter of luck."""
+    """Draws of df / χ²(df), as a Latin hypercube: even the tails are evenly covered."""
     df = np.array(freedom)
     quantiles = chdtri(df, (np.arange(DRAWS)[:, None] + 0.5) / DRAWS)
     return np.random.default_rng(seed).permuted(df / quantiles, axis=0)

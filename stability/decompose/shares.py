@@ -108,11 +108,15 @@ def _grouping(
             names.append([rest if name == HIGHER_ORDER else name for name in names_for(visible)])
         else:
             names.append([rest])
-    position = model.design.factors.index
-    simplest_first = sorted(
-        range(len(components)),
-        key=lambda i: (len(c := _visible(model, components[i])), [*map(position, c)]),
-    )
+    return named_sums(model.design, [_visible(model, c) for c in components], names)
+
+
+def named_sums(
+    design: Design, components: Sequence[Component], names: Sequence[Sequence[str]]
+) -> Grouping:
+    """Add up the components that share a name. The simplest terms come first."""
+    sizes = [(len(c), [*map(design.factors.index, c)]) for c in components]
+    simplest_first = sorted(range(len(components)), key=sizes.__getitem__)
     ordered = list(dict.fromkeys(name for i in simplest_first for name in names[i]))
     ordered.sort(key=lambda name: _LEFT_OVER.index(name) if name in _LEFT_OVER else -1)
     members = np.array([[name in own for name in ordered] for own in names], float)

@@ -41,15 +41,9 @@ class Places:
         return [term.rows(self.positions) for term in self.model.terms]
 
     @cached_property
-    def group(self) -> np.ndarray:
-        """Each place's model, flattened."""
+    def llm(self) -> np.ndarray:
+        """Each place's LLM, flattened."""
         return self.model.group[self._example_cell(self.model.design.factor_of(MODEL))]
-
-    @cached_property
-    def members(self) -> list[np.ndarray]:
-        """Each model's places."""
-        sizes = np.bincount(self.group, minlength=len(self.model.group_names))
-        return np.split(np.argsort(self.group, kind="stable"), np.cumsum(sizes)[:-1])
 
     def levels(self) -> pd.DataFrame:
         """Each place's level of every facet, flattened."""
@@ -79,7 +73,7 @@ class Grid:
         if math.prod(sizes) > max(MAX_GRID, ENUMERATED_PER_OBSERVED * len(model.cells)):
             raise InputError(
                 f"{len(model.cells):,} cells are too few for a grid of {math.prod(sizes):,}; the "
-                f"limit is {MAX_GRID:,}. Use fewer facets (--facets) or levels (--where)."
+                f"limit is {MAX_GRID:,}. Use fewer facets or levels."
             )
         self.fractions = [kept / full for kept, full in zip(sizes, design.shape, strict=True)]
         self.whole = sizes == list(design.shape)
@@ -123,8 +117,8 @@ def kept_sizes(model: BoundModel) -> list[int]:
     budget = max(ENUMERATED_CELLS, ENUMERATED_PER_OBSERVED * len(model.cells))
     sizes = list(design.shape)
     least = [_FEWEST_LEVELS * (len(design.siblings(nest[-1])) - 1) for nest in design.axes]
-    if group := design.factor_of(MODEL):
-        least[group.axis] = sizes[group.axis]
+    if llms := design.factor_of(MODEL):
+        least[llms.axis] = sizes[llms.axis]
     while math.prod(sizes) > budget:
         thinnable = [axis for axis, size in enumerate(sizes) if size > least[axis]]
         if not thinnable:

@@ -13,8 +13,8 @@ from stability.spec.bound_model import BoundModel
 
 def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
     bambi = import_extra("bambi", "bambi", "A Bambi model")
-    cells, priors = model.cells, model.spec.priors
-    if (cells.sizes == 0).any() or (model.ordinal and model.cell_effect):
+    cells, priors, ordinal = model.cells, model.spec.priors, model.family == "ordinal"
+    if (cells.sizes == 0).any() or (ordinal and model.cell_effect):
         raise InputError(
             "Bambi cannot express cells given as probabilities, or the ordinal model's cell "
             "effect. Use to_pymc, or a spec with cell_effect = false."
@@ -28,11 +28,11 @@ def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
     predictor = " + ".join(["1", *(f"(1|{name})" for name in groupings)])
     differences = ["Effects are independent, not zero-sum, so lower terms absorb their means."]
     # A contrast between two options' effects has √2 times the SD of either.
-    stretch = 1 if model.ordinal else math.sqrt(2)
+    stretch = 1 if ordinal else math.sqrt(2)
     sd = bambi.Prior("HalfNormal", sigma=stretch * priors.effect_sd)
     chosen = {"group_specific": bambi.Prior("Normal", mu=0, sigma=sd)}
 
-    if model.ordinal:
+    if ordinal:
         cell, option = np.nonzero(cells.counts)
         cell, option = (np.repeat(index, cells.counts[cell, option]) for index in (cell, option))
         answer = pd.Categorical.from_codes(option, cells.options.labels, ordered=True)

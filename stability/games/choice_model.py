@@ -5,8 +5,9 @@
     β = σ × Normal for the levels of any other preference, each with a σ of its own
     σ ~ Gamma(2, rate 1.5),   letter effects ~ Normal(0, 3)
 
-Every LLM has its own β and letter effects. They share only σ, so that none is lent another's
-preference. Its prior avoids zero, where a level that was seldom offered would be declared neutral.
+Every LLM has its own β and letter effects. They share only σ, so that no LLM's estimate is
+pulled towards another's. The prior of σ avoids zero, where a level that was seldom offered would be
+declared neutral.
 
 A scenario is one observation, whose outcome is the shares of the answers to it (a fractional
 logit): repeats of a prompt mostly agree, and are no new scenarios. Nor are other orders of its
@@ -23,6 +24,7 @@ import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
 
 from stability.sampling.draws import Diagnostics, diagnose
+from stability.sampling.sample import until_converged
 
 T_FREEDOM, FAMILY_RATE, LETTER_SD = 4, 1.5, 3.0
 FIXED, TWO_POLES = -1, 0  # the families of the letter effects and of the heavy-tailed preferences
@@ -114,18 +116,21 @@ def sample_choices(model: ChoiceModel, *, seed: int, budget: int) -> tuple[np.nd
         [(model.active.size,)],
         ["beta"],
     )
-    start, draws, target_accept = time.perf_counter(), min(_FIRST_ROUND, budget), 0.8
-    while True:
+    start, runs, target_accept = time.perf_counter(), [], 0.8
+
+    def run(draws: int) -> Diagnostics:
+        nonlocal target_accept
         # One core, as the chains would only wait for each other's turn in Python.
         trace = nutpie.sample(
             compiled, chains=_CHAINS, cores=1, tune=_WARMUP, draws=draws, seed=seed,
             target_accept=target_accept, progress_bar=False, save_warmup=False,
         )  # fmt: skip
-        beta = trace["posterior"]["beta"].to_numpy()
-        divergences = int(trace["sample_stats"]["diverging"].sum())
+        runs.append(trace["posterior"]["beta"].to_numpy())
+        if divergences := int(trace["sample_stats"]["diverging"].sum()):
+            target_accept = 0.95
         # The coefficients are what is reported, so they are held to the bar of shares.
-        judged = {"share": (["chain", "draw", "term"], beta)}
-        verdict = diagnose(xr.Dataset(judged), divergences, time.perf_counter() - start)
-        if verdict.converged or draws == budget:
-            return beta.reshape(-1, *model.active.shape), verdict
-        draws, target_accept = min(2 * draws, budget), 0.95 if divergences else target_accept
+        judged = xr.Dataset({"share": (["chain", "draw", "term"], runs[-1])})
+        return diagnose(judged, divergences, time.perf_counter() - start)
+
+    verdict = until_converged(run, _FIRST_ROUND, budget)
+    return runs[-1].reshape(-1, *model.active.shape), verdict

@@ -1,6 +1,6 @@
-"""The views of one posterior that need its cells drawn again, each computed once.
+"""Drawing every cell's distribution again, for the tables that need more than the stored summaries.
 
-Drawing every cell's distribution again. That is slow, so several views share one pass.
+That is slow, so several views share one pass over the draws, and each is computed once.
 """
 
 import math
@@ -14,7 +14,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from stability.decompose.anova import Anova, embed
-from stability.density.density import Density, Draw
+from stability.density.density import Density
+from stability.density.families.family import Draw
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
 from stability.sampling.draws import Posterior
@@ -123,23 +124,29 @@ class Summarised[R](View, Protocol):
     def result(self, arrays: list[np.ndarray]) -> R: ...
 
 
-type Kind[R] = Callable[[Grid], Summarised[R]]
+type ViewType[R] = Callable[[Grid], Summarised[R]]
 
 
 class Views:
     def __init__(self, posterior: Posterior, seed: int) -> None:
         self._posterior, self._seed = posterior, seed
-        self._results: dict[Kind, Any] = {}
+        self._results: dict[ViewType, Any] = {}
 
-    def __getitem__[R](self, kind: Kind[R]) -> R:
-        self.compute(kind)
-        return self._results[kind]
+    def __getitem__[R](self, view_type: ViewType[R]) -> R:
+        self.compute(view_type)
+        return self._results[view_type]
 
-    def compute(self, *kinds: Kind) -> None:
+    def compute(self, *types: ViewType) -> None:
         """Those that are still missing, in one pass."""
-        if views := {kind: kind(self._grid) for kind in kinds if kind not in self._results}:
+        if views := {
+            view_type: view_type(self._grid)
+            for view_type in types
+            if view_type not in self._results
+        }:
             read = read_posterior(self._posterior, views.values(), self._grid, self._seed)
-            self._results |= {kind: view.result(read[view]) for kind, view in views.items()}
+            self._results |= {
+                view_type: view.result(read[view]) for view_type, view in views.items()
+            }
 
     @cached_property
     def _grid(self) -> Grid:

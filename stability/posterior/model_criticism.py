@@ -30,7 +30,7 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
         p = Prediction(density, draw, grid.places, rng).given_answers(no_cells, no_cells)
         means, noise = anova.embed(p.reshape(-1, *grid.places.shape), model.scores)
         variances = grid.corrected(anova.components(means, noise, grid.nests))
-        summary = summarise(model, draw, variances)
+        summary = summarise(density.family, draw, variances)
         summaries.append({name: value[None] for name, value in summary.items()})
         replicated += checks.read(DrawnCells(density, draw, (seed, number), grid))
     observed = checks.statistics.observed
@@ -40,7 +40,7 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
     }
     return xr.DataTree.from_dict(
         {
-            "prior": posterior_group(model, stacked([summaries])).drop_vars("log_prior"),
+            "prior": posterior_group(density.family, stacked([summaries])).drop_vars("log_prior"),
             "prior_predictive": xr.Dataset(
                 {"value": (["chain", "draw", "check"], np.array([replicated]))}, labels
             ),

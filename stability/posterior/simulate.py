@@ -8,7 +8,8 @@ import pandas as pd
 
 from stability.decompose import anova
 from stability.decompose.shares import by_term
-from stability.density.density import Density, Draw
+from stability.density.density import Density
+from stability.density.families.family import Draw
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
 from stability.errors import InputError, listing
@@ -20,6 +21,8 @@ from stability.study.study import Provenance, Study
 
 @dataclass(frozen=True)
 class Simulation:
+    """A simulated `study`, and its true shares in `truth`."""
+
     study: Study
     truth: pd.DataFrame  # scale, term, share
 
@@ -114,8 +117,8 @@ def _parameters(
         raise InputError(f"The design has no term {listing(unknown)}; it has {listing(terms, 20)}.")
     draw = density.prior_draw(rng, {f"{term} sd": value for term, value in sd.items()})
     if concentration is not None and model.cell_effect:
-        mean, *deviations = model.per_model["concentration"]
-        draw[mean.name] = np.log(concentration)
+        mean, *deviations = density.family.llm_effects["concentration"]
+        draw[mean.name] = np.array(np.log(concentration))
         draw |= {effect.name: np.zeros(effect.shape) for effect in deviations}
     return draw
 

@@ -3,7 +3,6 @@
 Arrays are (item, condition). Each method of `Score` gives one posterior draw of all components.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv
 
 from stability.decompose import anova
-from stability.decompose.shares import HIGHER_ORDER, Component, Grouping, components_of, name_of
+from stability.decompose.shares import HIGHER_ORDER, Grouping, components_of, name_of, named_sums
 from stability.study.design import Design
 
 
@@ -82,17 +81,9 @@ class Score:
 
     def grouping(self, left_over: str) -> Grouping:
         """Main effects, two-way interactions, the higher ones, and then what is `left_over`."""
-
-        def name(component: Component) -> str:
-            if not component:
-                return left_over
-            return name_of(component) if len(component) <= 2 else HIGHER_ORDER
-
-        components, position = components_of(self.design), self.design.factors.index
-        simplest_first = sorted(components, key=lambda c: (len(c) or math.inf, [*map(position, c)]))
-        terms = list(dict.fromkeys(map(name, simplest_first)))
-        members = np.array([[name(c) == term for term in terms] for c in components], float)
-        return Grouping(terms, members, np.ones(len(components)))
+        components = components_of(self.design)
+        names = [[name_of(c) if len(c) <= 2 else HIGHER_ORDER] for c in components[1:]]
+        return named_sums(self.design, components, [[left_over], *names])
 
     def _effects(self, means: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
         """Every component but the noise, from scores that each carry this much error variance."""

@@ -13,16 +13,17 @@ import xarray as xr
 
 from stability._display import card
 from stability.decisions.compare import Comparison
-from stability.decisions.outcome import Outcome, outcome_of
+from stability.decisions.measure import choose_measure
+from stability.decisions.measurements import Measurements, measurements_of
 from stability.decisions.plan import Costs, Goal, StudyPlan
-from stability.decisions.score_table import choose_target
 from stability.decompose.random_effects import SAMPLED_ROLES
 from stability.decompose.shares import Grouping, by_role, by_term, by_total_effect, by_way_of_asking
 from stability.errors import ConvergenceWarning, InputError, listing
-from stability.posterior.cell_draws import Kind, Views
+from stability.posterior.cell_draws import Views, ViewType
+from stability.posterior.generalised import generalised_shares
 from stability.posterior.per_level import LevelView
 from stability.posterior.predictive_checks import CheckView
-from stability.posterior.shares import MisfitView, generalised_shares, share_table
+from stability.posterior.shares import MisfitView, share_table
 from stability.posterior.triage import TriageView
 from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
@@ -40,10 +41,11 @@ _RECORDED = ("llm-stability", "nutpie", "numba", "numpy", "pandas", "arviz")
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Tables have a column `scale`: `category` or `score`, with `[block]` for any further block.
+    """The posterior of a study, and the tables that are read from it. `stability.fit` makes one.
 
-    Intervals are central 95% credible intervals for the levels in the study, except in
-    `generalised`. Those of the whole study's shares are widened by any misfit that repeats reveal.
+    Every table has a column `scale`: `category` or `score`, with `[block]` for any further block.
+    An estimate has the columns `mean`, `lower` and `upper`: the posterior mean and the central 95%
+    credible interval. These describe the levels in the study, except in `generalised`.
     """
 
     study: Study
@@ -60,62 +62,116 @@ class Fit:
 
     @property
     def diagnostics(self) -> dict[str, Diagnostics]:
+        """Each scale's ESS, R-hat and divergences."""
         return {label: posterior.diagnostics for label, posterior in self.posteriors.items()}
 
     @property
     def converged(self) -> bool:
+        """Whether every scale meets the rules for convergence."""
         return all(verdict.converged for verdict in self.diagnostics.values())
 
     def audit(self) -> pd.DataFrame:
-        """What the design allowed to be estimated."""
+        """What the design allowed to be estimated.
+
+        Returns
+        -------
+        DataFrame
+            block, kind, facets, text
+        """
         fitted = {label: posterior.model for label, posterior in self._chosen().items()}
         return audit_table(self.study, bind(self.spec, self.study, self.scale, fitted))
 
     def decomposition(self) -> pd.DataFrame:
-        """Each term's share of the answers' variance. A scale's shares sum to one."""
+        """Each term's share of the answers' variance: V_S / (Σ V_S + noise).
+
+        V_S is the functional ANOVA component of the set of facets S. A scale's shares sum to one.
+
+        Returns
+        -------
+        DataFrame
+            scale, term, mean, lower, upper
+        """
         return self._table(partial(self._shares, by_term))
 
     def by_role(self) -> pd.DataFrame:
-        """Shares with the facets of each role taken together."""
+        """`decomposition`, with the facets of each role taken together."""
         return self._table(partial(self._shares, by_role))
 
     def total_effects(self) -> pd.DataFrame:
-        """Each facet with all its interactions. They overlap; without repeats they are a floor."""
+        """Like `decomposition`, but each row is a facet with all its interactions.
+
+        These overlap. Without repeats they are lower bounds, since part is in the residual.
+        """
         return self._table(partial(self._shares, by_total_effect))
 
     def way_of_asking(self) -> pd.DataFrame:
-        """One total effect for all the facets that are neither model nor idea."""
+        """One row of `total_effects` for all the facets that are neither model nor idea."""
         return self._table(partial(self._shares, by_way_of_asking))
 
     def generalised(self, sampled: Collection[str] = SAMPLED_ROLES) -> pd.DataFrame:
-        """Shares over new levels of the facets with the `sampled` roles, and not just these."""
+        """Shares over new levels of some facets, as in a random-effects ANOVA.
+
+        Parameters
+        ----------
+        sampled
+            The roles whose levels count as a random sample.
+
+        Returns
+        -------
+        DataFrame
+            scale, term, mean, lower, upper, sampled
+        """
         known = {*SAMPLED_ROLES, *self.study.roles.values()}
         if unknown := set(sampled) - known:
             raise InputError(f"No role {listing(unknown)}. Give a list from {listing(known)}.")
         return self._table(lambda p: generalised_shares(p, sampled, self.seed))
 
     def per_model(self) -> pd.DataFrame:
-        """What moves each model: shares of the `variance` of its own answers."""
+        """What moves each model: each term's share of the variance of its own answers.
+
+        Returns
+        -------
+        DataFrame
+            scale, model, term, mean, lower, upper, variance
+        """
         return self._table(lambda p: self._views[p][LevelView].per_model)
 
     def per_idea(self) -> pd.DataFrame:
-        """What moves the answers to each idea: shares of their `variance`."""
+        """Like `per_model`, for the answers to each `idea`."""
         return self._table(lambda p: self._views[p][LevelView].per_idea)
 
     def per_level(self) -> pd.DataFrame:
-        """How far each level moves each option's probability, or the score, from the mean."""
+        """How far each level moves each option's probability, or the score, from the mean.
+
+        Returns
+        -------
+        DataFrame
+            scale, facet, level, option, mean, lower, upper
+        """
         return self._table(lambda p: self._views[p][LevelView].per_level)
 
     def answered(self) -> pd.DataFrame:
-        """The decomposition of whether there is an answer at all; empty if over 99% have one."""
+        """`decomposition` of whether there is an answer at all; empty if over 99% have one."""
         return self._table(partial(self._shares, by_term), answered=True)
 
     def checks(self) -> pd.DataFrame:
-        """Posterior predictive checks, per model."""
+        """Posterior predictive checks: each model's statistics against replicated studies.
+
+        Returns
+        -------
+        DataFrame
+            scale, statistic, group (the model), observed, lower, upper, passed
+        """
         return self._table(lambda p: self._views[p][CheckView])
 
     def prior_sensitivity(self) -> pd.DataFrame:
-        """Whether each share depends on the priors, by power scaling."""
+        """Whether each share depends on the priors, by power scaling (Kallioinen et al. 2024).
+
+        Returns
+        -------
+        DataFrame
+            scale, term, sensitivity, sensitive (over 0.05)
+        """
         from stability.posterior import model_criticism  # ArviZ is slow to import
 
         return self._table(model_criticism.prior_sensitivity)
@@ -131,19 +187,31 @@ class Fit:
     ) -> Comparison:
         """Models' scores, differences and ranks, counting the ways of asking as sampled.
 
+        A score is the mean of the cells' means. Its error variance is Σ σ²_S / n_S over the sets S
+        of sampled facets, from a random-effects ANOVA of that model or that difference.
+
         Parameters
         ----------
         subscale
             A subscale, an instrument or "instrument/subscale". By default, all ideas.
         option
             Compare the rate of this option, and not the score.
+        models
+            Only these models.
         baseline
             Compare at these levels, as in ``{"profile": "self"}``.
         fixed
             Facets or roles whose levels are all that matter, and no sample.
+
+        Returns
+        -------
+        Comparison
+            With the tables `scores`, `differences`, `ranks` and `signs`.
         """
         at = {facet: as_label(level) for facet, level in (baseline or {}).items()}
-        return Comparison(self._outcome(subscale, option, models), _names(fixed), at, self.seed)
+        return Comparison(
+            self._measurements(subscale, option, models), _names(fixed), at, self.seed
+        )
 
     def plan(
         self,
@@ -158,20 +226,27 @@ class Fit:
         most: Mapping[str, int] | None = None,
         **goal: float | None,
     ) -> StudyPlan:
-        """Take this study as a pilot, and design the next. The first arguments are `compare`'s.
+        """Take this study as a pilot, and design the next, by generalisability theory.
 
         Parameters
         ----------
-        level_costs
-            By facet, the cost of each level beyond the pilot's.
+        subscale, option, models, fixed
+            As in `compare`.
+        call_cost, level_costs
+            The cost of one call and, by facet, of each level beyond the pilot's.
         levels, most
             By facet or for "repeats": numbers that are settled, and upper limits.
         goal
             One of `margin`, `reliability`, `dependability` and `budget`. By default, the least
             margin at the pilot's cost.
+
+        Returns
+        -------
+        StudyPlan
+            With its `design` and the tables `designs`, `components` and `trade_off`.
         """
         return StudyPlan(
-            self._outcome(subscale, option, models),
+            self._measurements(subscale, option, models),
             Goal(**goal),
             Costs(call_cost, level_costs or {}),
             fixed=_names(fixed),
@@ -181,17 +256,23 @@ class Fit:
         )
 
     def triage(self) -> pd.DataFrame:
-        """For each idea, the chance that two answers of one model differ, and each cause's part."""
+        """For each idea, the chance that two answers of one model differ, and each cause's part.
+
+        Returns
+        -------
+        DataFrame
+            scale, idea, cause, mean, lower, upper
+        """
         first = self._first_of_blocks
         return self._table(lambda p: self._views[p][TriageView] if p in first else pd.DataFrame())
 
     def precompute(self) -> None:
         """Draw the cells once for all the tables, and not for each. Their numbers are the same."""
         for posterior in self._chosen().values():
-            kinds: list[Kind] = [MisfitView, LevelView, CheckView]
+            wanted: list[ViewType] = [MisfitView, LevelView, CheckView]
             if posterior in self._first_of_blocks:
-                kinds.append(TriageView)
-            self._views[posterior].compute(*kinds)
+                wanted.append(TriageView)
+            self._views[posterior].compute(*wanted)
 
     def posterior(self, scale: str | None = None) -> Posterior:
         """One scale's model and draws; by default the first."""
@@ -240,12 +321,12 @@ class Fit:
             if (posterior.model.key.scale == ANSWERED) == answered
         }
 
-    def _outcome(
+    def _measurements(
         self, subscale: str | None, option: object, models: Collection[str] | None
-    ) -> Outcome:
-        target = choose_target(self.study, self._chosen(), subscale, option)
-        _warn_unless_converged({k: p for k, p in self._chosen().items() if p is target.posterior})
-        return outcome_of(self.study, target, _names(models or ()) or None, self.seed)
+    ) -> Measurements:
+        measure = choose_measure(self.study, self._chosen(), subscale, option)
+        _warn_unless_converged({k: p for k, p in self._chosen().items() if p is measure.posterior})
+        return measurements_of(self.study, measure, _names(models or ()) or None, self.seed)
 
     def _shares(
         self, grouped: Callable[[BoundModel], Grouping], posterior: Posterior

@@ -45,7 +45,7 @@ def save_fit(fit: Fit, path: str | Path) -> None:
 
 
 def load_fit(path: str | Path) -> Fit:
-    """Open what `Fit.save` or `stability analyze` wrote."""
+    """Open the netCDF file that `Fit.save` or `stability analyze` wrote, of any release."""
     try:
         tree = xr.load_datatree(path, engine="h5netcdf")
     except (OSError, ValueError) as error:

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from stability.decompose.shares import by_term, components_of, name_of
-from stability.density.density import Density, Draw
-from stability.density.prediction import concentration, draw_axes, latent_scales, per_model
+from stability.density.density import Density
+from stability.density.families.family import Draw, Family
 from stability.spec.bound_model import BoundModel
 
 TARGET_ESS = 400
@@ -30,6 +30,8 @@ _DIMENSIONS = {
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """The verdict on one scale's convergence, and the figures that it rests on."""
+
     converged: bool
     min_ess: float  # bulk, over every SD, concentration, scale and share
     max_rhat: float
@@ -72,27 +74,21 @@ class Posterior:
                 yield {name: np.array(table[chain, index], float) for name, table in tables.items()}
 
 
-def summarise(model: BoundModel, draw: Draw, variances: np.ndarray) -> dict[str, np.ndarray]:
+def summarise(family: Family, draw: Draw, variances: np.ndarray) -> dict[str, np.ndarray]:
     """What is kept of every draw, for one or for several at once."""
-    summary = {"variance": variances, "log_prior": _log_top_level_prior(model, draw)}
-    if sds := [draw[effect.sd_name] for effect in model.effects if effect.pooled]:
+    summary = {"variance": variances, "log_prior": _log_top_level_prior(family, draw)}
+    if sds := [draw[effect.sd_name] for effect in family.effects if effect.pooled]:
         summary["sd"] = np.stack(sds, axis=-1)
-    if model.cell_effect:
-        summary["concentration"] = concentration(model, draw)
-    if "gap" in model.per_model:
-        summary["gap"] = np.exp(per_model(model, draw, "gap"))
-    if "within" in model.per_model:
-        summary["within_scale"] = latent_scales(model, draw)[1]
-    return summary
+    return summary | family.summaries(draw)
 
 
-def _log_top_level_prior(model: BoundModel, draw: Draw) -> np.ndarray:
+def _log_top_level_prior(family: Family, draw: Draw) -> np.ndarray:
     """The priors that a spec states, up to a constant: what a sensitivity analysis reweights."""
     standardised = (
         (draw[effect.sd_name] if effect.pooled else draw[effect.name] - effect.mean) / effect.scale
-        for effect in model.effects
+        for effect in family.effects
     )
-    draws = draw_axes(model, draw)
+    draws = family.draw_axes(draw)
     squares = [np.square(values).reshape(*draws, -1).sum(axis=-1) for values in standardised]
     return np.array(-sum(squares) / 2)
 
@@ -105,13 +101,16 @@ def stacked(chains: Sequence[Sequence[dict[str, np.ndarray]]]) -> dict[str, np.n
     }
 
 
-def posterior_group(model: BoundModel, summaries: dict[str, np.ndarray]) -> xr.Dataset:
+def posterior_group(family: Family, summaries: dict[str, np.ndarray]) -> xr.Dataset:
+    model = family.model
     grouping = by_term(model)
     values = {"share": grouping.shares(summaries["variance"])} | summaries
     labels = {
         "term": grouping.names,
         "component": [name_of(component) for component in components_of(model.design)],
-        "effect": [effect.sd_name.removesuffix(" sd") for effect in model.effects if effect.pooled],
+        "effect": [
+            effect.sd_name.removesuffix(" sd") for effect in family.effects if effect.pooled
+        ],
         "model": model.group_names,
     }
     group = xr.Dataset(
@@ -121,9 +120,9 @@ def posterior_group(model: BoundModel, summaries: dict[str, np.ndarray]) -> xr.D
 
 
 def effects_group(
-    model: BoundModel, draws: dict[str, np.ndarray], indices: Sequence[int]
+    family: Family, draws: dict[str, np.ndarray], indices: Sequence[int]
 ) -> xr.Dataset:
-    dimensions = {effect.name: effect.dimensions for effect in model.effects}
+    dimensions = {effect.name: effect.dimensions for effect in family.effects}
     tables = {
         name: (["chain", "draw", *(d.name for d in dimensions.get(name, ()))], values)
         for name, values in draws.items()

@@ -1,11 +1,15 @@
-"""A stretch of one chain of nutpie's NUTS, from a given position and with given tuning.
+"""Everything that touches nutpie's internals, or hands Numba's array structs to C.
 
-`nutpie.sample` can neither resume a chain nor take a C function of ours, so this builds the sampler
-from the parts that nutpie builds it from for PyMC. That is why nutpie's minor version is pinned.
+`nutpie.sample` can neither resume a chain nor take a mass matrix or a C function, so `run_nuts`
+builds the sampler from `nutpie._lib`. nutpie is therefore pinned exactly, and Numba is capped.
+Each assumption has a test in tests/sampling/test_nutpie_adapter.py:
 
-A density's value and gradient, for Python and for C.
-
-The C functions that nutpie calls, so that a gradient costs no Python and waits for no GIL.
+- nutpie takes its first mass matrix from the first gradient, and nothing else reads that gradient
+  (`test_a_stretch_keeps_the_scales_and_step_size_that_it_is_given`).
+- With a fixed step size, its one obligatory tuning draw changes nothing (the same test).
+- Its Arrow trace has one row for each transition (`test_several_transitions_for_each_draw_...`).
+- A Numba array whose `meminfo` is null is borrowed, and a tuple of such arrays can be read through
+  a pointer (`test_arguments_reach_c_whole_however_many_there_are`).
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +22,12 @@ import numba
 import numpy as np
 import pyarrow as pa
 from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from nutpie import _lib as nutpie
 
 from stability.density.density import Density
-from stability.density.kernels.compile import c_function, kernel, write_borrowed
+from stability.density.kernels.compile import c_function, kernel
 from stability.density.kernels.effects import ParameterLayout
 from stability.density.kernels.log_posterior import (
     Whitening,
@@ -35,14 +41,13 @@ from stability.density.kernels.log_posterior import (
 LogDensity = CFUNCTYPE(c_double, c_void_p, c_void_p, c_ssize_t)
 
 _DOUBLES = types.CPointer(types.float64)
-_ROOM = 1024  # words: several times what any arguments below take
 
 
 class Arguments:
     """A tuple of values where a C function can read it, for as long as this object lives."""
 
     def __init__(self, *values: object) -> None:
-        self._values, self._memory = values, np.zeros(_ROOM)
+        self._values, self._memory = values, np.zeros(_size_in_bytes(values) // 8 + 1)
         _write(self._memory, values)
         self.address = self._memory.ctypes.data
         self.pointer_type = types.CPointer(numba.typeof(values))
@@ -64,6 +69,45 @@ def nutpie_callbacks(density: Any, data: int, scales: np.ndarray) -> tuple[int, 
     respond = _respond(types.intc(size, types.voidptr, types.voidptr, _DOUBLES, pointer))
     expand = _expand_to_nothing(types.intc(size, size, _DOUBLES, _DOUBLES, types.voidptr))
     return respond.address, expand.address, arguments
+
+
+def _write_borrowed(typing: Any, memory: Any, value: Any) -> Any:
+    """Write nested tuples where a C pointer can reach them. Their arrays are not kept alive."""
+
+    def borrowed(context: Any, builder: Any, kind: Any, item: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            members = zip(kind, cgutils.unpack_tuple(builder, item), strict=True)  # type: ignore[call-overload]
+            return context.make_tuple(
+                builder, kind, [borrowed(context, builder, *m) for m in members]
+            )
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, item)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+        return item
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        item = borrowed(context, builder, value, values[1])
+        start = context.make_array(memory)(context, builder, values[0]).data
+        builder.store(item, builder.bitcast(start, item.type.as_pointer()))
+
+    return types.none(memory, value), generate
+
+
+def _size_of(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.intp, context.get_abi_sizeof(values[0].type))
+
+    return types.intp(value), generate
+
+
+write_borrowed: Any = intrinsic(_write_borrowed)
+size_of: Any = intrinsic(_size_of)
+
+
+@kernel
+def _size_in_bytes(values: tuple) -> int:
+    return size_of(values)
 
 
 @kernel
@@ -102,12 +146,12 @@ def _expand_to_nothing(size: int, expanded: int, position: Any, out: Any, data: 
 class Evaluator:
     """The log density up to a constant. It holds scratch space, so each chain needs its own.
 
-    A density of several parts is joined here in Python, where `threads` can share the parts out.
+    A density of several batches of cells is joined in Python, where `threads` can share them.
     """
 
     def __init__(self, density: Density, threads: int = 1) -> None:
         self._density = density
-        self._works = [part.work() for part in density.parts]
+        self._works = [batch.work() for batch in density.batches]
         self.error: Exception | None = None
         if len(self._works) == 1:
             self.function, self._arguments = compiled_density(
@@ -142,11 +186,11 @@ class Evaluator:
         tables = np.empty(self._density.layout.size)
         theta = forwards(position, *coordinates, tables)
 
-        def of_part(work: Work) -> float:
+        def of_batch(work: Work) -> float:
             work.flat[: len(tables)] = tables
             return log_likelihood(work).sum()
 
-        value = sum(self._map(of_part, self._works))
+        value = sum(self._map(of_batch, self._works))
         slopes = np.sum([work.slopes[: len(tables)] for work in self._works], axis=0)
         return value + backwards(theta, *coordinates, slopes, gradient)
 

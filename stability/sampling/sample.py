@@ -4,16 +4,19 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.errors import InputError
-from stability.sampling.chains import CHAINS, Chains, Recording
+from stability.sampling.chains import CHAINS, Chains
 from stability.sampling.draws import TARGET_ESS, Diagnostics, Posterior, diagnose
 from stability.sampling.nutpie_adapter import Evaluator, Tuning
-from stability.sampling.tuning import Steps, roughly_centred
+from stability.sampling.recording import Recording
+from stability.sampling.step_policy import StepPolicy
+from stability.sampling.tuning import roughly_centred
 from stability.sampling.warmup import find_bulk, random_starts, tune, warmup_draws
 from stability.sampling.workers import Workers, open_workers, threads
 from stability.spec.bound_model import BoundModel
@@ -38,8 +41,10 @@ def sample_all(
     budget: int,
     scheduler: str | None,
 ) -> list[Posterior]:
-    """Where there is room for more than one model's chains, models are sampled side by side, and
-    cores that are still spare share out the cells of large studies."""
+    """Sample each model, several side by side if there are more cores than chains.
+
+    Cores that are still spare share the cells of a large study.
+    """
     with open_workers(scheduler) as workers:
         at_once = max(1, min(len(models), math.ceil(workers.slots / CHAINS)))
         if scheduler is None:
@@ -58,19 +63,22 @@ def _sample(
     Evaluator(density)(starts[0])  # any compiling is done before the clock starts
     meter = _Meter(progress)
     chains = Chains(density, starts, workers, rng, meter.add)
-    steps, tuning = Steps.for_size(density.size), None
+    steps, tuning = StepPolicy.for_size(density.size), None
     while True:
         meter.plan(warmup_draws(steps, first=tuning is None) + min(_FIRST_ROUND, budget))
         tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
-        posterior = _until_converged(model, Recording(chains, grid), tuning, steps, budget, meter)
-        per_draw = float(posterior.idata["sample_stats"]["n_steps"].to_numpy().mean())
-        tried, steps = steps, steps.after(posterior.diagnostics, per_draw)
+        recording = Recording(chains, grid)
+        run = partial(_extend, recording, tuning, meter)
+        verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
+        tried, steps = steps, steps.after(verdict, float(recording.statistics()["n_steps"].mean()))
         if steps == tried:
-            return posterior
+            return Posterior(model, recording.tree(verdict))
 
 
 @dataclass
 class _Meter:
+    """Counts draws for the progress bar."""
+
     show: OnProgress
     made: int = 0
     planned: int = 0
@@ -88,23 +96,26 @@ class _Meter:
         self.show(self.made, self.planned, self.verdict)
 
 
-def _until_converged(
-    model: BoundModel,
-    recording: Recording,
-    tuning: Tuning,
-    steps: Steps,
+def until_converged(
+    run: Callable[[int], Diagnostics],
+    first: int,
     budget: int,
-    meter: _Meter,
-) -> Posterior:
-    draws = min(_FIRST_ROUND, budget)
+    give_up: Callable[[Diagnostics], bool] = lambda verdict: False,
+) -> Diagnostics:
+    """Call `run` with growing numbers of draws per chain, until it converges or spends `budget`."""
+    draws = min(first, budget)
     while True:
-        recording.extend_to(draws, tuning)
-        summaries, divergences = recording.summaries(), recording.statistics()["diverging"].sum()
-        verdict = diagnose(summaries, int(divergences), time.perf_counter() - meter.began)
-        meter.verdict = verdict
-        if verdict.converged or draws == budget or steps.must_change(verdict):
-            meter.plan(0)
-            return Posterior(model, recording.tree(summaries, verdict))
+        verdict = run(draws)
+        if verdict.converged or draws == budget or give_up(verdict):
+            return verdict
         growth = np.clip(1.1 * TARGET_ESS / verdict.min_ess, 1.25, 2.5)
         draws = min(budget, math.ceil(draws * np.nan_to_num(growth, nan=2)))
-        meter.plan(draws - recording.draws)
+
+
+def _extend(recording: Recording, tuning: Tuning, meter: _Meter, draws: int) -> Diagnostics:
+    meter.plan(draws - recording.draws)
+    recording.extend_to(draws, tuning)
+    divergences = int(recording.statistics()["diverging"].sum())
+    meter.verdict = diagnose(recording.summaries(), divergences, time.perf_counter() - meter.began)
+    meter.plan(0)
+    return meter.verdict

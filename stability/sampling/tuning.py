@@ -1,80 +1,17 @@
 """Coordinates in which the posterior is close to round. None of this changes the posterior.
 
 Points are rows of the sampler's vector, from several chains.
-
-How the sampler steps, and what to change when a run shows that it should step otherwise.
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
 from stability.density.density import NO_WHITENING, Density
 from stability.density.kernels.effects import spreads, unit_of_sd
 from stability.density.kernels.log_posterior import Whitening
-from stability.sampling.draws import TARGET_ESS, Diagnostics
 from stability.sampling.nutpie_adapter import Evaluator
-
-_SMALL_MODEL = 500  # parameters
-_MAX_DEPTH = 8
-_ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
-
-
-@dataclass(frozen=True)
-class Steps:
-    """Each remedy is tried once, so a fit starts over at most twice."""
-
-    small: bool  # small models are cheap and far from normal, so they step with more care
-    careful: bool = False
-    fixed_depth: int = 0
-
-    @classmethod
-    def for_size(cls, parameters: int) -> Self:
-        return cls(small=parameters < _SMALL_MODEL)
-
-    @property
-    def patience(self) -> int:
-        """How many times the shortest warm-up is taken."""
-        return 2 if self.small or self.careful else 1
-
-    @property
-    def target_accept(self) -> float:
-        usual, careful = (0.9, 0.98) if self.small else (0.8, 0.95)
-        return careful if self.careful else usual
-
-    @property
-    def depths(self) -> tuple[int, int]:
-        """A least depth with a different greatest one would break detailed balance in nutpie."""
-        return self.fixed_depth, self.fixed_depth or _MAX_DEPTH
-
-    @property
-    def sd_boost(self) -> float:
-        """The SDs mix slowest. Among many parameters, longer steps for so few cost little."""
-        return 1 if self.small or self.careful else 1.7
-
-    def must_change(self, verdict: Diagnostics) -> bool:
-        return self._stalled(verdict) or self._diverged(verdict)
-
-    def after(self, verdict: Diagnostics, steps_per_draw: float) -> Self:
-        """Smaller steps after divergences, and more of them after a stall; else the same."""
-        longer = min(_MAX_DEPTH, round(math.log2(steps_per_draw + 1)) + 3)
-        return replace(
-            self,
-            careful=self.careful or self._diverged(verdict),
-            fixed_depth=longer if self._stalled(verdict) else self.fixed_depth,
-        )
-
-    def _stalled(self, verdict: Diagnostics) -> bool:
-        """Whether a few slow directions would take far more draws than longer trajectories."""
-        needed = verdict.draws * TARGET_ESS / verdict.min_ess
-        return not self.fixed_depth and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
-
-    def _diverged(self, verdict: Diagnostics) -> bool:
-        excused = 0 if self.small else verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE) / 1000
-        return not self.careful and verdict.divergences > excused
-
 
 _STEP = 1e-5  # of finite differences
 _PRECISION_PER_CELL = 0.03  # a typical cell's information about a logit, until a pilot says more
@@ -83,8 +20,8 @@ _LEAST_CURVATURE = 0.5
 
 def roughly_centred(density: Density) -> Density:
     """Centring for the pilot, from the number of cells behind each effect."""
-    model = density.model
-    rows = np.array([math.prod(effect.shape) / model.width for effect in model.effects])
+    model, family = density.model, density.family
+    rows = np.array([math.prod(effect.shape) / family.width for effect in family.effects])
     return _with_centring(density, _PRECISION_PER_CELL * len(model.cells) / rows.clip(min=1))
 
 
@@ -128,7 +65,7 @@ def precisions_at(density: Density, position: np.ndarray, seed: int) -> np.ndarr
     theta, rng = position.copy(), np.random.default_rng(seed)
     theta[chosen] = matrix @ position[chosen]
     evaluate = Evaluator(replace(density, whitening=NO_WHITENING))
-    gradient, precisions = evaluate(theta)[1], np.empty(len(density.model.effects))
+    gradient, precisions = evaluate(theta)[1], np.empty(len(density.family.effects))
     for e in range(len(precisions)):
         own, probe = density.parameters_of(e), np.zeros(density.size)
         probe[own] = rng.choice([-1, 1], own.stop - own.start)

@@ -14,14 +14,15 @@ from stability.density.kernels.effects import unit_of_sd
 from stability.sampling.chains import CHAINS, Chains
 from stability.sampling.draws import stacked
 from stability.sampling.nutpie_adapter import Evaluator, Stretch, Tuning
-from stability.sampling.tuning import Steps, curvature_at, precisions_at, recentred, whitened
+from stability.sampling.step_policy import StepPolicy
+from stability.sampling.tuning import curvature_at, precisions_at, recentred, whitened
 
 _PILOT, _SETTLING, _TRIAL, _TRIALS = 25, 20, 5, 2  # draws per chain, times the steps' patience
 _LARGE_TERM = 250  # parameters; with fewer, a term's SD is too far from normal for long steps
 _POINTS = 8  # of each chain, from which coordinates are tuned
 
 
-def warmup_draws(steps: Steps, *, first: bool) -> int:
+def warmup_draws(steps: StepPolicy, *, first: bool) -> int:
     return steps.patience * (first * _PILOT + _PILOT + _SETTLING + (_TRIALS + 1) * _TRIAL)
 
 
@@ -34,8 +35,8 @@ def random_starts(density: Density, rng: np.random.Generator) -> np.ndarray:
     return starts
 
 
-def find_bulk(chains: Chains, steps: Steps) -> Tuning:
-    """The SDs are held back at first: beside effects that fit nothing yet, they would collapse."""
+def find_bulk(chains: Chains, steps: StepPolicy) -> Tuning:
+    """Take short steps in the SDs, which would collapse while the effects fit nothing yet."""
     density = chains.density
     scales = 1 / np.sqrt(np.abs(Evaluator(density)(chains.positions[0])[1]).clip(min=1))
     scales[: density.layout.bounds[0]] /= 30
@@ -43,7 +44,7 @@ def find_bulk(chains: Chains, steps: Steps) -> Tuning:
     return Tuning(_recentre(chains, pilot, whiten=False))
 
 
-def tune(chains: Chains, tuning: Tuning, steps: Steps) -> Tuning:
+def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
     """Tune the coordinates, then the scales, then the step size."""
     pilot = _pilot(chains, Tuning(tuning.scales, depths=(0, 5)), steps)
     scales = _recentre(chains, pilot, whiten=True)
@@ -59,7 +60,7 @@ def tune(chains: Chains, tuning: Tuning, steps: Steps) -> Tuning:
     return replace(tuning, depths=steps.depths)
 
 
-def _pilot(chains: Chains, tuning: Tuning, steps: Steps) -> Stretch:
+def _pilot(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Stretch:
     draws = steps.patience * _PILOT
     return _run(chains, tuning, draws, np.linspace(draws // 2, draws - 1, _POINTS).astype(int))
 
@@ -104,7 +105,7 @@ def _matched_scales(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     return np.sqrt(positions.std(axis=0) / gradients.std(axis=0))
 
 
-def _scales(density: Density, draws: Stretch, steps: Steps) -> np.ndarray:
+def _scales(density: Density, draws: Stretch, steps: StepPolicy) -> np.ndarray:
     scales = _matched_scales(_pooled(draws.positions), _pooled(draws.gradients))
     layout = density.layout
     of_large_terms = layout.sd_at[(layout.sd_at >= 0) & (np.diff(layout.bounds) >= _LARGE_TERM)]
@@ -112,7 +113,7 @@ def _scales(density: Density, draws: Stretch, steps: Steps) -> np.ndarray:
     return scales
 
 
-def _restepped(tuning: Tuning, draws: Stretch, steps: Steps) -> Tuning:
+def _restepped(tuning: Tuning, draws: Stretch, steps: StepPolicy) -> Tuning:
     """The acceptance rate at step size ε is about 2Φ(-cε²) (Beskos et al. 2013)."""
     assert tuning.step_size
     accepted = np.clip(draws.statistics["mean_tree_accept"].mean(), 0.01, 0.999)

@@ -26,13 +26,13 @@ class Workers(Protocol):
     threads_per_task: int
 
     def share(self, value: Any) -> Any:
-        """A stand-in for a large argument of many tasks, so that it is sent only once."""
+        """A reference to a large argument of many tasks, so that it is sent only once."""
 
     def map[R](self, task: Callable[..., R], arguments: Iterable[tuple]) -> list[R]: ...
 
 
 @dataclass
-class Local:
+class Threads:
     executor: Executor
     slots: int
     threads_per_task: int = 1
@@ -80,7 +80,7 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
     """`scheduler` is the address of a Dask scheduler. Without one, threads do the work."""
     if scheduler is None:
         with threads(CORES) as pool:
-            yield Local(pool, CORES)
+            yield Threads(pool, CORES)
         return
     distributed = import_extra("distributed", "cluster", "A scheduler")
     try:
@@ -99,7 +99,7 @@ class _Shared:
 
 
 class _Parcel:
-    """Travels as plain bytes. Dask would deliver arrays as read-only or misaligned views."""
+    """A value sent as plain bytes, since Dask would make arrays read-only or misaligned."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from stability.errors import InputError
+from stability.errors import InputError, setting
 from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Scale, Spec
 from stability.study.categoricals import codes_of
@@ -89,6 +89,7 @@ def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale
 
 
 def _obstacle(model: BoundModel) -> str | None:
+    """Why this block cannot be decomposed, if there is a reason."""
     cells = model.cells
     by_idea = not cells.options.shared and IDEA in cells.levels
     idea = codes_of(cells.levels[IDEA]) if by_idea else np.zeros(len(cells), int)
@@ -99,26 +100,27 @@ def _obstacle(model: BoundModel) -> str | None:
     if by_idea and (joint := model.design.factor_of(IDEA)) and len(joint) > idea.max() + 1:
         return (
             f"{joint.name} cannot be told apart, so there is no variance within ideas to split. "
-            "If the options mean the same for every idea, declare them --shared."
+            "If the options mean the same for every idea, declare "
+            f"{setting('shared', True)}."
         )
     if not (cells.options.shared or by_idea) and (
         named := [f.name for f in model.design.factors if f.role == IDEA]
     ):
         return (
             "Options that differ by idea need a facet named idea. Map it with "
-            f"--column idea={named[-1]}, or declare the options --shared."
+            f"{setting('columns', {IDEA: named[-1]})}, or declare {setting('shared', True)}."
         )
     # Where options are per idea, differences between ideas are no part of the variance.
     factors = [f for f in model.design.factors if not (by_idea and IDEA in f.roles)]
     if not factors:
         return (
             "No facet varies in a way that could explain the answers. "
-            "Name the facets (--facets), or select more of their levels (--where)."
+            f"Name the facets ({setting('facets')}), or select more of their levels."
         )
     explained = any(set(term.factors) & set(factors) for term in model.terms)
     if not (explained or model.separates_noise):
         return (
             "Without repeats, no effect in this design can be told from noise. "
-            "Add repeats or another facet, or declare the answers --deterministic."
+            f"Add repeats or another facet, or declare {setting('deterministic', True)}."
         )
     return None

@@ -1,22 +1,18 @@
-"""A spec bound to one block of answers: its terms, priors and indices, stated once."""
+"""A spec bound to one block of answers: what is fitted, and what is decomposed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from stability.errors import InputError
-from stability.spec.spec import PerModelPrior, Spec
-from stability.spec.terms import Dimension, Effect, Term, choose_terms, dimensions_of
+from stability.errors import InputError, setting
+from stability.spec.spec import Spec
+from stability.spec.terms import Term, choose_terms
 from stability.study.categoricals import codes_of
 from stability.study.cells import Cells
 from stability.study.design import Design
 from stability.study.names import IDEA, MODEL
-
-# A given probability below this is read as "at most this": stated zeros and top-k logprobs are.
-PROBABILITY_FLOOR = 1e-4
 
 _ROLES_WITH_LIKE_NOISE = {MODEL, IDEA, "perturbation", "profile"}
 
@@ -44,10 +40,12 @@ class BoundModel:
 
     def __post_init__(self) -> None:
         options = self.cells.options
-        if (self.ordinal or self.key.scale == "score") and not (options.ordered and options.shared):
+        needs_order = self.family == "ordinal" or self.key.scale == "score"
+        if needs_order and not (options.ordered and options.shared):
             raise InputError(
                 "The score scale and the ordinal model need ordered options that all ideas share. "
-                "List them in order (--options) with --ordered, or use --scale category."
+                f"List them in order ({setting('options')}) with {setting('ordered', True)}, "
+                f"or use {setting('scale', 'category')}."
             )
         if self.spec.family == "binary" and len(options) != 2:
             raise InputError(f"A binary spec needs two options, not {len(options)}. Use another.")
@@ -55,11 +53,11 @@ class BoundModel:
             raise InputError("Cells given as probabilities need a spec with cell_effect = true.")
 
     @property
-    def ordinal(self) -> bool:
-        """Two options have no order to respect, so by default their scores are multinomial."""
-        if self.spec.family is None:
-            return self.key.scale == "score" and len(self.cells.options) > 2
-        return self.spec.family == "ordinal"
+    def family(self) -> str:
+        """The likelihood's name. Two options have no order to respect, so they are multinomial."""
+        ordered = self.key.scale == "score" and len(self.cells.options) > 2
+        ordinal = ordered if self.spec.family is None else self.spec.family == "ordinal"
+        return "ordinal" if ordinal else "multinomial"
 
     @cached_property
     def cell_effect(self) -> bool:
@@ -68,9 +66,9 @@ class BoundModel:
 
     @cached_property
     def separates_noise(self) -> bool:
-        """Whether cells are decomposed, or for want of repeats only the model's mean for them.
+        """Whether there are repeats enough to tell noise from the cells' own effects.
 
-        Every model needs repeats in half its cells. So does every elicitation, and each level of a
+        Every LLM needs repeats in half its cells. So does every elicitation, and each level of a
         facet without a role: noise at one temperature says nothing about noise at another.
         """
         if self.cells.deterministic:
@@ -110,56 +108,3 @@ class BoundModel:
     def scores(self) -> np.ndarray | None:
         """Each option's number, on the score scale."""
         return self.cells.options.scores if self.key.scale == "score" else None
-
-    @property
-    def width(self) -> int:
-        """How many numbers the predictor has for each cell."""
-        return 1 if self.ordinal else len(self.cells.options)
-
-    @cached_property
-    def per_model(self) -> dict[str, list[Effect]]:
-        """The parameters that each model has for itself, with the effects that add up to them."""
-        priors, gaps = self.spec.priors, len(self.cells.options) - 2
-        parameters = {}
-        if self.cell_effect:
-            parameters["concentration"] = self._around_mean("concentration", priors.concentration)
-        if self.ordinal and self.cell_effect:
-            parameters["within"] = self._around_mean("within", priors.within)
-        if self.ordinal and gaps:
-            parameters["gap"] = self._around_mean(
-                "gap", priors.gap, Dimension("gap number", range(gaps))
-            )
-        return {name: list(effects) for name, effects in parameters.items()}
-
-    @cached_property
-    def effects(self) -> list[Effect]:
-        """Every table of the model: one for each term in order, then those of `per_model`."""
-        options, priors = self.cells.options, self.spec.priors
-        over_options = () if self.ordinal else (Dimension.zero_sum("option", options.labels),)
-        effects = [
-            Effect(
-                f"{term.name} effect" if term.factors else term.name,
-                (*over_options, *dimensions_of(term, self.design, options.shared)),
-                priors.effect_sd if term.factors else priors.intercept_sd,
-                pooled=bool(term.factors),
-            )
-            for term in self.terms
-        ]
-        return effects + [effect for parts in self.per_model.values() for effect in parts]
-
-    @cached_property
-    def observations(self) -> np.ndarray:
-        """Each cell's counts or, where it has none, the logs of its floored probabilities."""
-        given = self.cells.frequencies
-        censored = given <= PROBABILITY_FLOOR
-        rest = np.where(censored, 0, given)
-        rest *= 1 - PROBABILITY_FLOOR * censored.sum(axis=1, keepdims=True)
-        rest /= np.where(censored, 0, given).sum(axis=1, keepdims=True)
-        floored = np.maximum(rest, PROBABILITY_FLOOR)
-        return np.where(self.cells.sizes[:, None] > 0, self.cells.counts, np.log(floored))
-
-    def _around_mean(self, name: str, prior: PerModelPrior, *lead: Dimension) -> Iterator[Effect]:
-        yield Effect(f"{name} mean", lead, prior.sd, pooled=False, mean=prior.mean)
-        if len(self.group_names) > 1:
-            over_models = Dimension.zero_sum(f"each {MODEL}", self.group_names)
-            yield Effect(f"{name} deviation", (*lead, over_models), prior.spread, pooled=True)

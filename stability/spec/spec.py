@@ -1,7 +1,4 @@
-"""Specs as TOML files: the named ones that ship with the package, and users' own.
-
-What a model is, before it meets any data.
-"""
+"""What a model is before it meets any data, in Python or as a TOML file."""
 
 from dataclasses import field
 from importlib.resources import files
@@ -113,6 +110,7 @@ DEFAULT_SPEC = "two-way"
 
 
 def spec_names() -> list[str]:
+    """The names of the specs that ship with the package."""
     shipped = (file.name for file in files("stability.models").iterdir())
     return sorted(name.removesuffix(".toml") for name in shipped if name.endswith(".toml"))
 

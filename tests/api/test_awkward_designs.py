@@ -51,7 +51,7 @@ def test_a_topic_is_part_of_the_question_and_not_of_the_way_of_asking():
 
 def test_reverse_keys_need_declared_options():
     frame = crossed(model=2, idea=2).assign(answer=[2, 3, 4, 5])
-    with pytest.raises(st.InputError, match="--options"):
+    with pytest.raises(st.InputError, match="options="):
         st.Study.from_frame(frame, items=pd.DataFrame({"idea": ["i0", "i1"], "reverse": [0, 1]}))
 
 

@@ -14,7 +14,7 @@ import stability as st
 from stability.density.density import Density
 from stability.density.grid import Places
 from stability.density.kernels.log_posterior import Whitening
-from stability.density.prediction import Prediction, concentration
+from stability.density.prediction import Prediction
 from stability.sampling.nutpie_adapter import Evaluator
 from stability.sampling.tuning import recentred, roughly_centred
 
@@ -85,7 +85,7 @@ CASES = {
 
 def pymc_point(density, theta):
     """Each ln σ and then each z, under PyMC's names and in the order of the kernel's vector."""
-    effects, point = density.model.effects, {}
+    effects, point = density.family.effects, {}
     for effect, at in zip(effects, density.layout.sd_at, strict=True):
         if effect.pooled:
             point[effect.sd_name] = np.array(theta[at])
@@ -117,14 +117,14 @@ def test_density_and_gradient_equal_pymc(case):
         value, gradient = Evaluator(density)(np.append(x, theta[sds:]))
         value += np.log(2 * np.tanh(x)).sum()
         gradient[:sds] = (gradient[:sds] - np.tanh(x)) * np.tanh(x) + 1
-        assert value + density.log_arrangements.sum() == pytest.approx(expected, rel=1e-8)
+        assert value + density.log_coefficients.sum() == pytest.approx(expected, rel=1e-8)
         np.testing.assert_allclose(gradient, slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max())
 
 
 @pytest.mark.parametrize("scale", ["category", "score"])
 def test_centring_and_whitening_only_change_coordinates(scale):
     plain = Density.of(model_of(random_design(5), scale))
-    rng, effects = np.random.default_rng(1), plain.model.effects
+    rng, effects = np.random.default_rng(1), plain.family.effects
     root = rng.normal(0, 0.3, (6, 6))
     whitening = Whitening(rng.choice(plain.size, 6, replace=False), root @ root.T)
     centring = rng.exponential(5, len(effects))
@@ -156,7 +156,10 @@ def test_centring_and_whitening_only_change_coordinates(scale):
 
 def test_the_sign_of_an_sd_changes_nothing_and_recentring_moves_no_effect():
     density = roughly_centred(Density.of(model_of(random_design(6))))
-    points, effects = np.random.default_rng(0).normal(size=(5, density.size)), density.model.effects
+    points, effects = (
+        np.random.default_rng(0).normal(size=(5, density.size)),
+        density.family.effects,
+    )
     flipped = points[0].copy()
     flipped[np.r_[density.layout.sd_at[2], density.parameters_of(2)]] *= -1
     assert Evaluator(density)(flipped)[0] == pytest.approx(Evaluator(density)(points[0])[0])
@@ -171,7 +174,7 @@ def test_a_middle_answer_far_from_its_predictor_is_finite(repeats):
     """Thresholds (-1, 0, 1) and a predictor of -40."""
     counts = np.array([[0, 1, 0, 0], [0, 0, 1, 0]] * 2) * repeats
     density = Density.of(model_of(study_of(crossed(idea=2, profile=2), counts), "score"))
-    names = [effect.name for effect in density.model.effects]
+    names = [effect.name for effect in density.family.effects]
     theta = np.zeros(density.size)
     theta[density.parameters_of(names.index("intercept"))] = -40 / 2
     theta[density.parameters_of(names.index("gap mean"))] = -0.5
@@ -207,13 +210,13 @@ def wide_designs():
 @pytest.mark.parametrize("repeats", [[1], COUNTS])
 def test_strips_give_the_likelihood_of_each_cell(design, repeats):
     density = Density.of(model_of(random_study(wide_designs()[design], repeats=repeats)))
-    assert density.parts[0].data.runs.shape[1] > 1
+    assert density.batches[0].data.runs.shape[1] > 1
     model, rng = density.model, np.random.default_rng(0)
     theta = rng.normal(0, 0.5, density.size)
     draw, cells = density.draw(theta), model.cells
     mu = Prediction(density, draw, Places.observed(model), rng).mean().T
     if model.cell_effect:
-        alpha = concentration(model, draw)[model.group, None] * mu
+        alpha = density.family.summaries(draw)["concentration"][model.group, None] * mu
         expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
     else:
         expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
@@ -228,8 +231,8 @@ def test_strips_give_the_likelihood_of_each_cell(design, repeats):
 @pytest.mark.parametrize("repeats", [[1], COUNTS])
 def test_parts_add_up_to_the_whole_on_any_number_of_threads(scale, repeats):
     model = model_of(random_study(wide_designs()[1], options=4, repeats=repeats), scale)
-    whole, split = Density.of(model), Density.of(model, cells_per_part=25)
-    assert len(split.parts) == 4
+    whole, split = Density.of(model), Density.of(model, cells_per_batch=25)
+    assert len(split.batches) == 4
     theta = np.random.default_rng(0).normal(0, 0.5, whole.size)
     expected, alone, together = (
         np.append(*evaluate(theta))
@@ -244,6 +247,6 @@ def test_parts_add_up_to_the_whole_on_any_number_of_threads(scale, repeats):
 @pytest.mark.parametrize("scale", ["category", "score"])
 def test_an_absurd_concentration_is_refused_and_not_rounded_into_a_peak(scale):
     density = Density.of(model_of(random_design(0), scale))
-    names, theta = [effect.name for effect in density.model.effects], np.zeros(density.size)
+    names, theta = [effect.name for effect in density.family.effects], np.zeros(density.size)
     theta[density.parameters_of(names.index("concentration mean"))] = 22
     assert np.isnan(Evaluator(density)(theta)[0])

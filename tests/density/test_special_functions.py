@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as some
 from scipy import special, stats
 
-from stability.density.kernels import compile
+from stability.density.kernels import simd
 from stability.density.kernels.cumulative_link import intervals
 from stability.density.kernels.dirichlet import draw_dirichlet, evaluate, tally
 
 
 @given(some.floats(-700, 700))
 def test_exp_and_log(x):
-    assert compile.exp(x) == pytest.approx(np.exp(x), rel=1e-13, abs=0)
-    assert compile.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-14, abs=1e-16)
+    assert simd.exp(x) == pytest.approx(np.exp(x), rel=1e-13, abs=0)
+    assert simd.log(np.exp(x)) == pytest.approx(np.log(np.exp(x)), rel=1e-14, abs=1e-16)
 
 
 @given(some.floats(-200, 10), some.integers(1, 100_000))

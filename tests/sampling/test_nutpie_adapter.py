@@ -1,7 +1,9 @@
 """What the sampler's driver assumes of nutpie, and of predictions for several draws at once."""
 
+from ctypes import CFUNCTYPE, c_double, c_void_p
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from designs import crossed, model_of, random_study
@@ -10,7 +12,7 @@ from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction, variances
 from stability.sampling.draws import summarise
-from stability.sampling.nutpie_adapter import Evaluator, Tuning, run_nuts
+from stability.sampling.nutpie_adapter import Arguments, Evaluator, Tuning, run_nuts
 
 
 def density_of(scale="category", repeats=(4,), **parts):
@@ -47,7 +49,7 @@ def test_several_transitions_for_each_draw_thin_the_same_chain_and_keep_its_dive
 
 
 def test_a_density_of_several_parts_is_sampled_like_the_whole():
-    whole, split = density_of(), density_of(cells_per_part=20)
+    whole, split = density_of(), density_of(cells_per_batch=20)
     start, tuning = np.full(whole.size, 0.1), Tuning(np.ones(whole.size), 0.05, depths=(2, 2))
     expected, found = (run_nuts(Evaluator(d, 2), start, tuning, 5, seed=1) for d in (whole, split))
     np.testing.assert_allclose(found.positions, expected.positions, atol=1e-9)
@@ -64,8 +66,8 @@ def test_several_draws_at_once_say_what_each_says_alone(scale, repeats):
         return Prediction(density, draw, grid.places, rng).mean()
 
     np.testing.assert_allclose(mean(together), np.hstack([mean(draw) for draw in singles]))
-    for name, values in summarise(density.model, together, np.zeros(3)).items():
-        alone = [summarise(density.model, draw, 0.0)[name] for draw in singles]
+    for name, values in summarise(density.family, together, np.zeros(3)).items():
+        alone = [summarise(density.family, draw, 0.0)[name] for draw in singles]
         np.testing.assert_allclose(values, alone)
 
     # Cells' own effects are random, so their variances agree on average.
@@ -74,3 +76,15 @@ def test_several_draws_at_once_say_what_each_says_alone(scale, repeats):
         alone = np.array([variances(density, draw, grid, rng) for _ in range(150)])
         error = np.sqrt(2 * alone.var(axis=0) / 150)
         assert (np.abs(found.mean(axis=0) - alone.mean(axis=0)) <= 5 * error + 1e-12).all()
+
+
+def test_arguments_reach_c_whole_however_many_there_are():
+    arrays = tuple(np.full((1, 1, 1, 2), float(n)) for n in range(90))  # over 8 kB of structs
+    arguments = Arguments(arrays)
+    assert arguments._memory.nbytes > 8192
+
+    @numba.cfunc(numba.float64(arguments.pointer_type))
+    def last(pointer):
+        return pointer[0][0][89][0, 0, 0, 1]
+
+    assert CFUNCTYPE(c_double, c_void_p)(last.address)(arguments.address) == 89

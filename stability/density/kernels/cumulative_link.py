@@ -1,16 +1,16 @@
-"""Answer distributions of the ordinal model at given places, for predictions.
+"""The cumulative logit link, and mixtures over the intervals that it gives probability to.
 
-Group m has the places bounds[m] to bounds[m + 1], the cuts cuts[m] and, for each interval between
-them, the answer distribution means[m, :, interval].
-
-The cumulative logit link, and mixtures over the intervals that it gives probability to.
+For predictions, the places are sorted into groups. Group m has the locations bounds[m] to
+bounds[m + 1], the cuts cuts[m] and, for each interval between those, the answer distribution
+means[m, :, interval]. `order` gives the place to which each location belongs.
 """
 
 import math
 
 import numpy as np
 
-from stability.density.kernels.compile import exp, kernel, log
+from stability.density.kernels.compile import kernel
+from stability.density.kernels.simd import exp, log
 
 CHUNK = 128  # rows at a time, so that their tables stay in the first-level cache
 _LONG_RUN = 32
@@ -100,7 +100,9 @@ def _weigh(joint: np.ndarray, evidence: np.ndarray, pattern: np.ndarray) -> np.n
 
 
 @kernel
-def _credit(joint: np.ndarray, factor: np.ndarray, pattern: np.ndarray, sums: np.ndarray) -> None:
+def _add_by_pattern(
+    joint: np.ndarray, factor: np.ndarray, pattern: np.ndarray, sums: np.ndarray
+) -> None:
     """Multiply each column by its factor, and add it to its pattern's sums."""
     count, rows = joint.shape
     for g in range(count):
@@ -140,7 +142,7 @@ def mixture(
         total = _weigh(joint, evidence, own)
         for i in range(len(own)):
             logs[i], total[i] = times[i] * log(total[i]), times[i] / total[i]
-        _credit(joint, total, own, d_log_evidence)
+        _add_by_pattern(joint, total, own, d_log_evidence)
         slopes, target = interval_slopes(joint, below, cuts, d_cuts), d_location[chunk]
         for i in range(len(own)):
             target[i] = slopes[i]
@@ -150,7 +152,7 @@ def mixture(
 
 @kernel
 def averaged(
-    location: np.ndarray, bounds: np.ndarray, cuts: np.ndarray, means: np.ndarray
+    location: np.ndarray, order: np.ndarray, bounds: np.ndarray, cuts: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
     """The distributions (option, place), weighted by the chance of each interval."""
     mixed = np.zeros((means.shape[1], len(location)))
@@ -162,12 +164,17 @@ def averaged(
                 for g in range(len(chance)):
                     for i in range(chance.shape[1]):
                         own[i] += means[m, k, g] * chance[g, i]
-    return mixed
+    in_place_order = np.empty_like(mixed)
+    for i, place in enumerate(order):
+        for k in range(len(mixed)):
+            in_place_order[k, place] = mixed[k, i]
+    return in_place_order
 
 
 @kernel
 def drawn(
     location: np.ndarray,
+    order: np.ndarray,
     bounds: np.ndarray,
     cuts: np.ndarray,
     means: np.ndarray,
@@ -181,12 +188,12 @@ def drawn(
         for start in range(bounds[m], bounds[m + 1], CHUNK):
             chance = intervals(location[start : min(start + CHUNK, bounds[m + 1])], cuts[m])[0]
             for i in range(chance.shape[1]):
-                own, total, interval = pattern[start + i], 0.0, 0
+                own, total, interval = pattern[order[start + i]], 0.0, 0
                 for g in range(len(chance)):
                     total += chance[g, i] * evidence[own, g]
                     chance[g, i] = total
                 for g in range(len(chance) - 1):
                     interval += chance[g, i] < uniform[start + i] * total
                 for k in range(len(chosen)):
-                    chosen[k, start + i] = means[m, k, interval]
+                    chosen[k, order[start + i]] = means[m, k, interval]
     return chosen

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stability.density.kernels.compile import exp, kernel, log
+from stability.density.kernels.compile import kernel
+from stability.density.kernels.simd import exp, log
 
 SHORT = 12  # Γ(α + n)/Γ(α) is a product up to here, and Stirling's series is exact enough beyond
 

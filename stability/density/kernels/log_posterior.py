@@ -6,27 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from stability.density.kernels import multinomial, ordinal
 from stability.density.kernels.compile import kernel
-from stability.density.kernels.effects import (
-    ParameterLayout,
-    Predictors,
-    Sums,
-    add_prior,
-    add_up,
-    fill_effects,
-    predictors,
-    share_out,
-    spreads,
-)
-
-type Data = multinomial.CellCounts | ordinal.OrdinalCounts | ordinal.Patterns
-
-_LIKELIHOODS: dict[type, Callable] = {
-    multinomial.CellCounts: multinomial.multinomial,
-    ordinal.OrdinalCounts: ordinal.cumulative_logit,
-    ordinal.Patterns: ordinal.ordinal_dirichlet,
-}
+from stability.density.kernels.effects import ParameterLayout, add_prior, fill_effects, spreads
+from stability.density.kernels.sums import Predictors, Sums, add_up, add_up_transposed, predictors
 
 
 class Whitening(NamedTuple):
@@ -40,18 +22,18 @@ class Work(NamedTuple):
     """Some cells, and the space that one thread needs to evaluate their likelihood."""
 
     sums: Sums
-    data: Data
+    data: Any  # a named tuple, whose static method `likelihood` returns the kernel that reads it
     flat: np.ndarray
     slopes: np.ndarray
 
 
-def _likelihood(at: Predictors, slopes: Predictors, data: Data) -> np.ndarray:
+def _likelihood(at: Predictors, slopes: Predictors, data: Any) -> np.ndarray:
     raise NotImplementedError("Only compiled code can call this.")
 
 
 @overload(_likelihood)
 def _choose_when_compiling(at: Any, slopes: Any, data: Any) -> Callable:
-    chosen = _LIKELIHOODS[data.instance_class]
+    chosen = data.instance_class.likelihood()
 
     def call(at: Any, slopes: Any, data: Any) -> np.ndarray:
         return chosen(at, slopes, data)
@@ -84,12 +66,12 @@ def forwards(
 
 @kernel
 def log_likelihood(work: Work) -> np.ndarray:
-    """Each row's, without its constant, at the tables in `flat`. Their slopes go to `slopes`."""
+    """Its terms, without constants, at the tables in `flat`. The gradient goes to `slopes`."""
     sums, data, flat, slopes = work
     add_up(sums, flat)
     slopes[:] = 0
     rows = _likelihood(predictors(sums, flat), predictors(sums, slopes), data)
-    share_out(sums, slopes)
+    add_up_transposed(sums, slopes)
     return rows
 
 

@@ -2,38 +2,36 @@
 
 Rows come in strips of LANES cells that lie side by side on the grid, so that a strip's η is the sum
 of a few runs of neighbouring columns. There are fewer columns than cells, so it is they that are
-exponentiated. A chunk of one group's strips stays in the first-level cache.
+exponentiated. A chunk of one LLM's strips stays in the first-level cache.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from stability.density.kernels.compile import LANES, add_lanes, exp, kernel, log, multiply_lanes
+from stability.density.kernels.compile import kernel
 from stability.density.kernels.dirichlet import Tallies, evaluate
-from stability.density.kernels.effects import Predictors
+from stability.density.kernels.simd import LANES, add_lanes, aligned_full, exp, log, multiply_lanes
+from stability.density.kernels.sums import Predictors
 
 
 class CellCounts(NamedTuple):
     """An entry is an option that a cell chose. Empty rows, which fill up the strips, have none."""
 
-    runs: np.ndarray  # (strip, addend): the column where each run starts
-    chunks: np.ndarray  # rows of (group, first strip, end), then four bounds of the entries' kinds
+    runs: np.ndarray  # (strip, set of columns): the column where each run starts
+    chunks: np.ndarray  # rows of (llm, first strip, end), then four bounds of the entries' kinds
     source: np.ndarray  # of each entry: its (option, row) within its chunk, flattened ...
     row: np.ndarray  # ... and its row within its chunk
     amount: np.ndarray
-    totals: Tallies  # α is a group's κ; without a cell effect there are none
+    totals: Tallies  # α is an LLM's κ; without a cell effect there are none
     total_of_cell: np.ndarray
     cells_with_total: np.ndarray
 
-
-@kernel
-def aligned_full(size: int, value: float, at: int = 0) -> np.ndarray:
-    """An array whose element `at` starts a cache line, so that no run from there straddles two."""
-    room = np.full(size + LANES, value)
-    skip = -(np.int64(room.ctypes.data) // 8 + at) % LANES
-    return room[skip : skip + size]
+    @staticmethod
+    def likelihood() -> Callable:
+        return multinomial
 
 
 @kernel
@@ -60,10 +58,10 @@ def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, n
     """Weights (option, row) in proportion to e^η, and what scales each row's to sum to one."""
     (options, stride), rows = columns.shape, LANES * len(runs)
     weights, scale = aligned_full(options * rows, 1.0).reshape(options, rows), np.zeros(rows)
-    for addend in range(runs.shape[1]):
+    for part in range(runs.shape[1]):
         for k in range(options):
             for strip in range(len(runs)):
-                start = k * stride + runs[strip, addend]
+                start = k * stride + runs[strip, part]
                 multiply_lanes(weights, k * rows + LANES * strip, columns, start)
     for k in range(options):
         for i in range(rows):
@@ -74,11 +72,11 @@ def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, n
 
 
 @kernel
-def _share_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
+def _scatter_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
     (options, stride), rows = d_columns.shape, LANES * len(runs)
-    for addend in range(runs.shape[1]):
+    for part in range(runs.shape[1]):
         for strip in range(len(runs)):
-            start = runs[strip, addend]
+            start = runs[strip, part]
             for k in range(options):
                 add_lanes(d_columns, k * stride + start, d_eta, k * rows + LANES * strip)
 
@@ -93,19 +91,21 @@ def _powers(mu: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.ndarray:
-    """counts ~ DirichletMultinomial(κ_group · softmax(η)), or else Multinomial(softmax(η))
+    """counts ~ DirichletMultinomial(κ_llm · softmax(η)), or else Multinomial(softmax(η))
 
     Returns a term of the log likelihood for each entry, and then one for each cell's total.
     """
     totals, cell_effect = cells.totals, len(cells.total_of_cell) > 0
     terms = np.empty(len(cells.amount) + len(cells.total_of_cell))
+    log_kappa, d_log_kappas = at.of_llms.ravel(), slopes.of_llms.ravel()
     softmax(at.eta)
-    for group, first_strip, end_strip, first, first_long, first_given, end in cells.chunks:
+    for llm, first_strip, end_strip, first, first_long, first_given, end in cells.chunks:
         runs, own = cells.runs[first_strip:end_strip], slice(first, end)
         source, row, amount = cells.source[own], cells.row[own], cells.amount[own]
         weights, scale = _multiply_runs(at.eta, runs)
 
-        kappa, flat, alpha = math.exp(at.log_kappa[group]), weights.ravel(), np.empty(len(source))
+        kappa = math.exp(log_kappa[llm]) if cell_effect else 1.0
+        flat, alpha = weights.ravel(), np.empty(len(source))
         for e in range(len(source)):
             alpha[e] = kappa * flat[source[e]] * scale[row[e]]
         entries = Tallies(source, amount, first_long - first, first_given - first, totals.log_floor)
@@ -115,7 +115,8 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
         for e in range(len(source)):
             own_terms[e] = value[e]
             d_log_kappa += slope[e]
-        slopes.log_kappa[group] += d_log_kappa
+        if cell_effect:
+            d_log_kappas[llm] += d_log_kappa
         for e in range(len(source)):
             row_slope[row[e]] += slope[e]
         d_eta = weights
@@ -124,11 +125,11 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
                 d_eta[k, i] *= -scale[i] * row_slope[i]
         for e in range(len(source)):
             flat[source[e]] += slope[e]
-        _share_runs(slopes.eta, runs, d_eta)
+        _scatter_runs(slopes.eta, runs, d_eta)
 
-    value, slope = evaluate(np.exp(at.log_kappa[totals.source]), totals)
+    value, slope = evaluate(np.exp(log_kappa[totals.source]), totals)
     for t in range(len(value)):
-        slopes.log_kappa[totals.source[t]] -= cells.cells_with_total[t] * slope[t]
+        d_log_kappas[totals.source[t]] -= cells.cells_with_total[t] * slope[t]
     own_terms = terms[len(cells.amount) :]
     for i in range(len(own_terms)):
         own_terms[i] = -value[cells.total_of_cell[i]]

@@ -1,18 +1,26 @@
 """The ordinal likelihoods. Each returns its rows' log likelihoods, and writes their slopes.
 
-Rows are sorted by group, and group m has the rows bounds[m] to bounds[m + 1].
+Rows are sorted by LLM, and LLM m has the rows bounds[m] to bounds[m + 1].
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from stability.density.kernels.compile import exp, kernel
+from stability.density.kernels.compile import kernel
 from stability.density.kernels.cumulative_link import interval_slopes, intervals, mixture
 from stability.density.kernels.dirichlet import Tallies, evaluate
-from stability.density.kernels.effects import Predictors
-from stability.spec.ordinal_thresholds import Line
+from stability.density.kernels.simd import exp
+from stability.density.kernels.sums import Predictors
+
+
+class Points(NamedTuple):
+    """Points on the latent scale as an affine function of the gaps: slope @ gaps + offset."""
+
+    slope: np.ndarray  # (point, gap)
+    offset: np.ndarray  # (point,)
 
 
 class OrdinalCounts(NamedTuple):
@@ -21,54 +29,52 @@ class OrdinalCounts(NamedTuple):
     bounds: np.ndarray
     choice: np.ndarray
     times: np.ndarray
-    thresholds: Line
+    thresholds: Points
+
+    @staticmethod
+    def likelihood() -> Callable:
+        return cumulative_logit
 
 
 class Patterns(NamedTuple):
-    """One row for each cell. A group's cells share few distinct patterns of counts."""
+    """One row for each cell. An LLM's cells share few distinct patterns of counts."""
 
     bounds: np.ndarray
     pattern: np.ndarray  # of each row
-    entries: Tallies  # α is indexed by (group, option, station)
+    entries: Tallies  # α is indexed by (LLM, option, node)
     entry_pattern: np.ndarray  # a pattern, and beside it ...
-    entry_row: np.ndarray  # ... the row of entries, one for each station, of one of its options
-    totals: Tallies  # α is a group's κ
+    entry_row: np.ndarray  # ... the row of entries, one for each node, of one of its options
+    totals: Tallies  # α is an LLM's κ
     total_of_pattern: np.ndarray
-    thresholds: Line
-    borders: Line
-    stations: Line
+    thresholds: Points
+    borders: Points
+    nodes: Points
     min_share: float
+
+    @staticmethod
+    def likelihood() -> Callable:
+        return ordinal_dirichlet
 
 
 @kernel
-def place(line: Line, log_gaps: np.ndarray, scale: float) -> np.ndarray:
-    """The line's points, in units of `scale`."""
-    points = line.offset / scale
+def place(affine: Points, log_gaps: np.ndarray, scale: float) -> np.ndarray:
+    """Where the points lie, in units of `scale`."""
+    points = affine.offset / scale
     for j in range(len(log_gaps)):
         gap = math.exp(log_gaps[j]) / scale
         for i in range(len(points)):
-            points[i] += line.slope[i, j] * gap
-    return points
-
-
-@kernel
-def place_each(line: Line, log_gaps: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """The line's points for each group: (group, point)."""
-    points = np.empty((len(scale), len(line.offset)))
-    for m in range(len(scale)):
-        for i, point in enumerate(place(line, log_gaps[:, m], scale[m])):
-            points[m, i] = point
+            points[i] += affine.slope[i, j] * gap
     return points
 
 
 @kernel
 def _place_slopes(
-    line: Line, log_gaps: np.ndarray, scale: float, d_points: np.ndarray, d_log_gaps: np.ndarray
+    affine: Points, log_gaps: np.ndarray, scale: float, d_points: np.ndarray, d_log_gaps: np.ndarray
 ) -> None:
     for j in range(len(log_gaps)):
         gap = math.exp(log_gaps[j]) / scale
         for i in range(len(d_points)):
-            d_log_gaps[j] += d_points[i] * line.slope[i, j] * gap
+            d_log_gaps[j] += d_points[i] * affine.slope[i, j] * gap
 
 
 @kernel
@@ -88,19 +94,10 @@ def scales(within: float, min_share: float) -> tuple[float, float, float]:
 
 
 @kernel
-def all_scales(within: np.ndarray, min_share: float) -> np.ndarray:
-    """The scales between cells in one row, and those within them in another."""
-    both = np.empty((2, len(within)))
-    for m in range(len(within)):
-        both[0, m], both[1, m], _ = scales(within[m], min_share)
-    return both
-
-
-@kernel
 def cumulative_logit(at: Predictors, slopes: Predictors, ratings: OrdinalCounts) -> np.ndarray:
-    """P(answer ≤ k) = logistic(τ_group,k - η)"""
+    """P(answer ≤ k) = logistic(τ_llm,k - η)"""
     bounds, choice, count, thresholds = ratings
-    eta, log_gaps, d_eta, d_log_gaps = at.eta[0], at.log_gaps, slopes.eta[0], slopes.log_gaps
+    eta, log_gaps, d_eta, d_log_gaps = at.eta[0], at.of_llms, slopes.eta[0], slopes.of_llms
     log_likelihood = np.empty(len(count))
     chosen = np.eye(len(thresholds.offset) + 1)
     unused = np.zeros_like(chosen)
@@ -114,20 +111,20 @@ def cumulative_logit(at: Predictors, slopes: Predictors, ratings: OrdinalCounts)
 
 
 @kernel
-def station_means(
+def node_means(
     log_gaps: np.ndarray, within: np.ndarray, cells: Patterns
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean answer distribution (group, option, station), and F at each option's ends."""
-    options, stations = len(cells.thresholds.offset) + 1, len(cells.stations.offset)
-    means = np.empty((len(within), options, stations))
-    below = np.empty((len(within), options + 1, stations))
+    """The mean answer distribution (LLM, option, node), and F at each option's ends."""
+    options, nodes = len(cells.thresholds.offset) + 1, len(cells.nodes.offset)
+    means = np.empty((len(within), options, nodes))
+    below = np.empty((len(within), options + 1, nodes))
     for m in range(len(within)):
         scale = scales(within[m], cells.min_share)[1]
         mean, cdf = intervals(
-            place(cells.stations, log_gaps[:, m], scale),
+            place(cells.nodes, log_gaps[:, m], scale),
             place(cells.thresholds, log_gaps[:, m], scale),
         )
-        for g in range(stations):
+        for g in range(nodes):
             below[m, options, g] = 1.0
             for k in range(options):
                 means[m, k, g], below[m, k, g] = max(mean[k, g], 1e-300), cdf[k, g]
@@ -135,7 +132,7 @@ def station_means(
 
 
 @kernel
-def concentrations(log_kappa: np.ndarray, within: np.ndarray, min_share: float) -> np.ndarray:
+def _concentrations(log_kappa: np.ndarray, within: np.ndarray, min_share: float) -> np.ndarray:
     """κ is its parameter over the within scale. Their product fixes how often repeats differ."""
     return np.array(
         [math.exp(log_kappa[m]) / scales(within[m], min_share)[1] for m in range(len(within))]
@@ -146,23 +143,23 @@ def concentrations(log_kappa: np.ndarray, within: np.ndarray, min_share: float) 
 def pattern_evidence(
     means: np.ndarray, kappa: np.ndarray, cells: Patterns
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """How well each station explains each pattern: evidence[p, g]·e^level[p], with T's slopes."""
-    stations, source = means.shape[2], cells.entries.source
+    """How well each node explains each pattern: evidence[p, g]·e^level[p], with T's slopes."""
+    nodes, source = means.shape[2], cells.entries.source
     alphas = (means * kappa.reshape(-1, 1, 1)).ravel()
     entry_value, entry_slope = evaluate(alphas[source], cells.entries)
     total_value, total_slope = evaluate(kappa[cells.totals.source], cells.totals)
 
-    values, patterns = entry_value.reshape(-1, stations), len(cells.total_of_pattern)
-    evidence, level = np.zeros((patterns, stations)), np.empty(patterns)
+    values, patterns = entry_value.reshape(-1, nodes), len(cells.total_of_pattern)
+    evidence, level = np.zeros((patterns, nodes)), np.empty(patterns)
     for e in range(len(cells.entry_row)):
         p, row = cells.entry_pattern[e], cells.entry_row[e]
-        for g in range(stations):
+        for g in range(nodes):
             evidence[p, g] += values[row, g]
     for p in range(patterns):
         top = -np.inf
-        for g in range(stations):
+        for g in range(nodes):
             top = evidence[p, g] if evidence[p, g] > top else top
-        for g in range(stations):
+        for g in range(nodes):
             evidence[p, g] -= top
         level[p] = top - total_value[cells.total_of_pattern[p]]
     flat = evidence.ravel()
@@ -175,11 +172,11 @@ def pattern_evidence(
 def _alpha_slopes(
     d_log_evidence: np.ndarray, entry_slope: np.ndarray, cells: Patterns, d_log_alpha: np.ndarray
 ) -> None:
-    stations, flat = d_log_evidence.shape[1], d_log_alpha.ravel()
-    d_entries = np.zeros((len(entry_slope) // stations, stations))
+    nodes, flat = d_log_evidence.shape[1], d_log_alpha.ravel()
+    d_entries = np.zeros((len(entry_slope) // nodes, nodes))
     for e in range(len(cells.entry_row)):
         p, row = cells.entry_pattern[e], cells.entry_row[e]
-        for g in range(stations):
+        for g in range(nodes):
             d_entries[row, g] += d_log_evidence[p, g]
     for i, weight in enumerate(d_entries.ravel()):
         flat[cells.entries.source[i]] += weight * entry_slope[i]
@@ -187,12 +184,12 @@ def _alpha_slopes(
 
 @kernel
 def ordinal_dirichlet(at: Predictors, slopes: Predictors, cells: Patterns) -> np.ndarray:
-    """A cell sits at the station of η + b·Logistic; its counts ~ DirichletMultinomial there."""
-    etas, log_kappa, within, log_gaps = at
-    d_etas, d_log_kappa, d_within, d_log_gaps = slopes
-    eta, d_eta = etas[0], d_etas[0]
-    means, below = station_means(log_gaps, within, cells)
-    kappa = concentrations(log_kappa, within, cells.min_share)
+    """A cell takes the node nearest to η + b·Logistic, where its counts ~ DirichletMultinomial."""
+    eta, log_kappa, within, log_gaps = at.eta[0], at.of_llms[0], at.of_llms[1], at.of_llms[2:]
+    d_eta, d_log_kappa, d_within = slopes.eta[0], slopes.of_llms[0], slopes.of_llms[1]
+    d_log_gaps = slopes.of_llms[2:]
+    means, below = node_means(log_gaps, within, cells)
+    kappa = _concentrations(log_kappa, within, cells.min_share)
     evidence, level, entry_slope, total_slope = pattern_evidence(means, kappa, cells)
     log_likelihood, once = np.empty(len(eta)), np.ones(len(eta))
     d_log_evidence = np.zeros_like(evidence)
@@ -219,10 +216,10 @@ def ordinal_dirichlet(at: Predictors, slopes: Predictors, cells: Patterns) -> np
     _alpha_slopes(d_log_evidence, entry_slope, cells, d_log_alpha)
     for m in range(len(within)):
         _, scale, d_share = scales(within[m], cells.min_share)
-        location = place(cells.stations, log_gaps[:, m], scale)
+        location = place(cells.nodes, log_gaps[:, m], scale)
         cuts, d_cuts = place(cells.thresholds, log_gaps[:, m], scale), np.zeros(len(means[m]) - 1)
         d_location = interval_slopes(d_log_alpha[m], below[m], cuts, d_cuts)
-        _place_slopes(cells.stations, log_gaps[:, m], scale, d_location, d_log_gaps[:, m])
+        _place_slopes(cells.nodes, log_gaps[:, m], scale, d_location, d_log_gaps[:, m])
         _place_slopes(cells.thresholds, log_gaps[:, m], scale, d_cuts, d_log_gaps[:, m])
         d_log_scale = -_dot(location, d_location) - _dot(cuts, d_cuts)
         d_log_kappa[m] += d_log_alpha[m].sum()

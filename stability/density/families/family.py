@@ -1,0 +1,154 @@
+"""What every likelihood provides: its parameters, kernel data, predictions and PyMC form."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stability.density.kernels.dirichlet import Tallies, tally
+from stability.spec.bound_model import BoundModel
+from stability.spec.spec import PerModelPrior
+from stability.spec.terms import Dimension, Effect, Term, dimensions_of
+from stability.study.names import MODEL
+
+# A given probability below this is read as "at most this", as stated zeros and top-k logprobs are.
+PROBABILITY_FLOOR = 1e-4
+
+# One draw of the parameters: each effect's table and each pooled effect's SD, by name. Several
+# draws at once have a further, first axis.
+type Draw = dict[str, np.ndarray]
+
+
+class Columns(NamedTuple):
+    """Columns of the kernel's predictor: the sum of some terms, at some places on the grid."""
+
+    terms: list[Term]
+    positions: np.ndarray  # (axis, column)
+
+
+class Observed(NamedTuple):
+    """Which of the predicted places have answers, and which cells those are."""
+
+    at: np.ndarray
+    cells: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """A likelihood for one bound model.
+
+    Predictions are arrays (option, place). For several draws at once, the places are repeated for
+    each draw in turn, and `llm` gives the LLM of each place of one draw.
+    """
+
+    model: BoundModel
+
+    @property
+    @abstractmethod
+    def option_dimensions(self) -> tuple[Dimension, ...]:
+        """The dimension that every term's table has for the options, unless η is a scalar."""
+
+    @property
+    @abstractmethod
+    def llm_priors(self) -> dict[str, tuple[PerModelPrior, tuple[Dimension, ...]]]:
+        """The parameters that each LLM has for itself, in the order that the kernel reads them."""
+
+    @abstractmethod
+    def pack(self, cells: np.ndarray, terms: list[Term]) -> tuple[list[Columns], Any, np.ndarray]:
+        """For cells sorted by LLM: the columns of η that the kernel needs from these terms, the
+        kernel's data, and the cell behind each value that the kernel returns."""
+
+    @abstractmethod
+    def mean(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> np.ndarray:
+        """μ: the answer distribution, averaged over the cell's own effect."""
+
+    def dirichlet_mean(
+        self,
+        eta: np.ndarray,
+        draw: Draw,
+        llm: np.ndarray,
+        rng: np.random.Generator,
+        observed: Observed | None,
+    ) -> np.ndarray:
+        """The mean of each cell's Dirichlet, with any latent variable drawn given the answers."""
+        return self.mean(eta, draw, llm)
+
+    def summaries(self, draw: Draw) -> dict[str, np.ndarray]:
+        """The LLMs' own parameters as they are reported, with the Dirichlet's `concentration`."""
+        if not self.model.cell_effect:
+            return {}
+        return {"concentration": np.exp(self.of_llms(draw, "concentration"))}
+
+    @abstractmethod
+    def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
+        """Add the likelihood to the current PyMC model, given η as (cell, width)."""
+
+    @property
+    def width(self) -> int:
+        """How many numbers the predictor η has for each cell."""
+        return sum(map(len, self.option_dimensions)) or 1
+
+    @cached_property
+    def llm_effects(self) -> dict[str, list[Effect]]:
+        """For each of `llm_priors`, its mean over LLMs and their deviations from that."""
+        return {name: list(self._around_mean(name, *own)) for name, own in self.llm_priors.items()}
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Every table of the model: one for each term in order, then those of `llm_effects`."""
+        model, priors = self.model, self.model.spec.priors
+        shared = model.cells.options.shared
+        of_terms = [
+            Effect(
+                f"{term.name} effect" if term.factors else term.name,
+                (*self.option_dimensions, *dimensions_of(term, model.design, shared)),
+                priors.effect_sd if term.factors else priors.intercept_sd,
+                pooled=bool(term.factors),
+            )
+            for term in model.terms
+        ]
+        return of_terms + [effect for own in self.llm_effects.values() for effect in own]
+
+    def of_llms(self, draw: dict[str, Any], name: str) -> Any:
+        """One of the LLMs' own parameters on its unconstrained scale, with the LLMs last."""
+        mean, *deviation = (draw[effect.name] for effect in self.llm_effects[name])
+        return sum(deviation, start=mean[..., None] + np.zeros(len(self.model.group_names)))
+
+    def draw_axes(self, draw: Draw) -> tuple[int, ...]:
+        """() for one draw, and (n,) for n at once."""
+        first = self.effects[0]
+        return draw[first.name].shape[: draw[first.name].ndim - len(first.shape)]
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        """Each cell's counts or, where it has none, the logs of its floored probabilities."""
+        cells = self.model.cells
+        censored = cells.frequencies <= PROBABILITY_FLOOR
+        uncensored = np.where(censored, 0, cells.frequencies)
+        rest = uncensored * (1 - PROBABILITY_FLOOR * censored.sum(axis=1, keepdims=True))
+        floored = np.maximum(rest / uncensored.sum(axis=1, keepdims=True), PROBABILITY_FLOOR)
+        return np.where(cells.sizes[:, None] > 0, cells.counts, np.log(floored))
+
+    def _around_mean(
+        self, name: str, prior: PerModelPrior, lead: tuple[Dimension, ...]
+    ) -> Iterator[Effect]:
+        yield Effect(f"{name} mean", lead, prior.sd, pooled=False, mean=prior.mean)
+        if len(self.model.group_names) > 1:
+            over_llms = Dimension.zero_sum(f"each {MODEL}", self.model.group_names)
+            yield Effect(f"{name} deviation", (*lead, over_llms), prior.spread, pooled=True)
+
+
+def cell_totals(observed: np.ndarray, llm: np.ndarray) -> tuple[Tallies, np.ndarray]:
+    """A cell's total is its number of answers or, for probabilities, ln 1."""
+    return tally(llm, observed.sum(axis=1).clip(min=0), PROBABILITY_FLOOR)
+
+
+def censored_dirichlet_logp(alpha: Any, log_p: np.ndarray) -> Any:
+    """The Dirichlet's log density in PyTensor. A probability at the floor is left-censored."""
+    from pytensor.tensor import gammaln
+
+    shape = alpha + (log_p <= np.log(PROBABILITY_FLOOR))
+    return gammaln(alpha.sum(axis=-1)) + ((shape - 1) * log_p - gammaln(shape)).sum(axis=-1)

@@ -1,0 +1,89 @@
+"""The multinomial likelihood: p ~ Dirichlet(κ · softmax(η)), and counts ~ Multinomial(n, p)."""
+
+from typing import Any
+
+import numpy as np
+
+from stability.density.families.family import (
+    Columns,
+    Draw,
+    Family,
+    cell_totals,
+    censored_dirichlet_logp,
+)
+from stability.density.families.strips import EMPTY, strips_of
+from stability.density.kernels.dirichlet import kind_of
+from stability.density.kernels.multinomial import CellCounts, softmax
+from stability.density.kernels.simd import LANES
+from stability.spec.spec import PerModelPrior
+from stability.spec.terms import Dimension, Term
+
+_STRIPS_PER_CHUNK = 48
+
+
+class Multinomial(Family):
+    @property
+    def option_dimensions(self) -> tuple[Dimension, ...]:
+        return (Dimension.zero_sum("option", self.model.cells.options.labels),)
+
+    @property
+    def llm_priors(self) -> dict[str, tuple[PerModelPrior, tuple[Dimension, ...]]]:
+        model = self.model
+        return {"concentration": (model.spec.priors.concentration, ())} if model.cell_effect else {}
+
+    def pack(
+        self, cells: np.ndarray, terms: list[Term]
+    ) -> tuple[list[Columns], CellCounts, np.ndarray]:
+        strips = strips_of(self.model, cells, terms)
+        number = np.arange(len(strips.llm))
+        rank = number - np.searchsorted(strips.llm, strips.llm)
+        firsts = np.flatnonzero(rank % _STRIPS_PER_CHUNK == 0)
+        ends = np.append(firsts[1:], len(number))
+
+        cell = strips.cell.ravel()
+        filled = np.flatnonzero(cell != EMPTY)
+        observed = self.observations[cell[filled]]
+        option, entry = np.nonzero(observed.T)
+        amount, row = observed[entry, option], filled[entry]
+        chunk = np.searchsorted(firsts, row // LANES, "right") - 1
+        row -= LANES * firsts[chunk]
+        source = option * LANES * (ends - firsts)[chunk] + row
+        section = 3 * chunk + kind_of(amount)
+        order = np.argsort(section, kind="stable")
+        bounds = np.searchsorted(section[order], 3 * np.arange(len(firsts))[:, None] + np.arange(4))
+
+        with_total = cell[filled] if self.model.cell_effect else cell[:0]
+        totals, which = cell_totals(self.observations[with_total], self.model.group[with_total])
+        counts = CellCounts(
+            strips.runs.astype(np.uint32),
+            np.column_stack([strips.llm[firsts], firsts, ends, bounds]),
+            source[order].astype(np.uint32),
+            row[order].astype(np.uint32),
+            amount[order],
+            totals,
+            which,
+            np.bincount(which),
+        )
+        return strips.columns, counts, np.append(cell[filled[entry[order]]], with_total)
+
+    def mean(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> np.ndarray:
+        mu = eta.copy()
+        softmax(mu)
+        return mu
+
+    def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
+        import pymc as pm
+
+        cells, mu = self.model.cells, pm.math.softmax(eta, axis=-1)
+        if not self.model.cell_effect:
+            pm.Multinomial("counts", n=cells.sizes, p=mu, observed=cells.counts)
+            return
+        alpha = pm.math.exp(of_llms["concentration"])[self.model.group, None] * mu
+        sampled, given = np.flatnonzero(cells.sizes), np.flatnonzero(cells.sizes == 0)
+        if len(sampled):
+            pm.DirichletMultinomial(
+                "counts", n=cells.sizes[sampled], a=alpha[sampled], observed=cells.counts[sampled]
+            )
+        if len(given):
+            logp = censored_dirichlet_logp(alpha[given], self.observations[given])
+            pm.Potential("probabilities", logp)

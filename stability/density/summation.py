@@ -1,0 +1,90 @@
+"""The order in which the kernel adds a model's tables up, so that few are looked up per cell."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stability.density.families.family import Columns, Family
+from stability.density.kernels.sums import Sums
+from stability.density.parameter_layout import table_starts
+from stability.spec.bound_model import BoundModel
+from stability.spec.terms import Term
+
+type _Table = tuple[int, int]  # where it starts in the flat array, and its stride
+type _Step = tuple[_Table, _Table, int, np.ndarray]  # source, target, width, source rows
+
+
+def outermost_terms(model: BoundModel) -> list[Term]:
+    """The terms that no other contains. Each of the rest is added into one that contains it."""
+    return [term for term in model.terms if not _hosts(model, term)]
+
+
+def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
+    model, width, offsets = family.model, family.width, table_starts(family.effects)
+    columns = np.cumsum([0, *(own.positions.shape[1] for own in wanted)])
+    llms = len(model.group_names)
+    of_llms = llms * sum(math.prod(mean.shape) for mean, *_ in family.llm_effects.values())
+    starts = offsets[-1] + np.cumsum([0, width * columns[-1], of_llms])
+    tables = {
+        term: (offsets[i], (offsets[i + 1] - offsets[i]) // width)
+        for i, term in enumerate(model.terms)
+    }
+    steps = [
+        *_folds(family, tables),
+        *(
+            (tables[term], (starts[0] + column, columns[-1]), width, _rows(term, positions))
+            for (terms, positions), column in zip(wanted, columns[:-1], strict=True)
+            for term in terms
+        ),
+        *_llm_steps(family, offsets, starts[1]),
+    ]
+    firsts = np.cumsum([0, *(len(rows) for *_, rows in steps[:-1])])
+    described = [
+        (*source, *target, len(rows), width, first)
+        for (source, target, width, rows), first in zip(steps, firsts, strict=True)
+    ]
+    all_rows = np.concatenate([rows for *_, rows in steps]).astype(np.uint32)
+    return Sums(starts, width, llms, np.array(described, np.int64), all_rows)
+
+
+def _hosts(model: BoundModel, term: Term) -> list[Term]:
+    def contains(host: Term) -> bool:
+        depth = {factor.axis: factor.depth for factor in host.factors}
+        return host is not term and all(depth.get(f.axis, 0) >= f.depth for f in term.factors)
+
+    return list(filter(contains, model.terms)) if term.seen is None else []
+
+
+def _folds(family: Family, tables: dict[Term, _Table]) -> Iterator[_Step]:
+    model = family.model
+    for term in sorted(model.terms, key=lambda term: sum(f.depth for f in term.factors)):
+        if hosts := _hosts(model, term):
+            host = min(hosts, key=lambda host: tables[host][1])
+            positions = _positions_of_rows(host, len(model.design.shape))
+            yield tables[term], tables[host], family.width, _rows(term, positions)
+
+
+def _rows(term: Term, positions: np.ndarray) -> np.ndarray:
+    """A place that a sparse table lacks has no answers, so any row will do for it."""
+    return np.broadcast_to(term.rows(list(positions)), positions.shape[1]).clip(min=0)
+
+
+def _positions_of_rows(term: Term, axes: int) -> np.ndarray:
+    """A place on the grid for each row of the term's table."""
+    combinations = np.arange(math.prod(term.shape)) if term.seen is None else term.seen
+    positions = np.zeros((axes, len(combinations)), int)
+    for factor, level in zip(term.factors, np.unravel_index(combinations, term.shape), strict=True):
+        positions[factor.axis] = factor.bounds[level]
+    return positions
+
+
+def _llm_steps(family: Family, offsets: np.ndarray, start: int) -> Iterator[_Step]:
+    llms = len(family.model.group_names)
+    for effects in family.llm_effects.values():
+        width = math.prod(effects[0].shape)
+        for effect in effects:
+            rows = math.prod(effect.shape) // width
+            source = offsets[family.effects.index(effect)], rows
+            yield source, (start, llms), width, np.arange(llms) % rows
+        start += width * llms

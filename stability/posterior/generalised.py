@@ -1,0 +1,34 @@
+"""Shares over new levels of the sampled facets."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from stability.decompose.random_effects import generalised, noise_error, sampled_factors
+from stability.decompose.shares import by_term
+from stability.density.grid import Grid
+from stability.density.prediction import embedded
+from stability.metrics.intervals import summary
+from stability.sampling.draws import Posterior
+from stability.study.names import IDEA
+
+_NOISE_DRAWS = 8
+
+
+def generalised_shares(posterior: Posterior, roles: Collection[str], seed: int) -> pd.DataFrame:
+    """Shares in the populations of the facets with these roles. `sampled` names those."""
+    model, rng = posterior.model, np.random.default_rng(seed)
+    grid, grouping, sampled = Grid(model, rng), by_term(model), sampled_factors(model.design, roles)
+    outermost = {factor.axis: grid.nests[factor.axis][factor.depth - 1] for factor in sampled}
+    noises = (embedded(posterior.density, d, grid, rng)[1] for d in posterior.draws(_NOISE_DRAWS))
+    draws = generalised(
+        posterior.variances,
+        model.design,
+        sampled,
+        rng,
+        noise_error=float(np.mean([noise_error(noise, outermost) for noise in noises])),
+        own_options=None if model.cells.options.shared else model.design.factor_of(IDEA),
+    )
+    names = ", ".join(factor.name for factor in model.design.factors if factor in sampled)
+    return summary(grouping.shares(draws), term=grouping.names).assign(sampled=names)

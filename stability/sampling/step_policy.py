@@ -1,0 +1,65 @@
+"""How the sampler steps, and what to change when a run diverges or mixes slowly."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from stability.sampling.draws import TARGET_ESS, Diagnostics
+
+_SMALL_MODEL = 500  # parameters
+_MAX_DEPTH = 8
+_ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
+
+
+@dataclass(frozen=True)
+class StepPolicy:
+    """Each remedy is tried once, so a fit starts over at most twice."""
+
+    small: bool  # small models are cheap and far from normal, so they step with more care
+    careful: bool = False
+    fixed_depth: int = 0
+
+    @classmethod
+    def for_size(cls, parameters: int) -> Self:
+        return cls(small=parameters < _SMALL_MODEL)
+
+    @property
+    def patience(self) -> int:
+        """How many times the shortest warm-up is taken."""
+        return 2 if self.small or self.careful else 1
+
+    @property
+    def target_accept(self) -> float:
+        usual, careful = (0.9, 0.98) if self.small else (0.8, 0.95)
+        return careful if self.careful else usual
+
+    @property
+    def depths(self) -> tuple[int, int]:
+        """The least and most tree depth. In nutpie, a least depth alone breaks detailed balance."""
+        return self.fixed_depth, self.fixed_depth or _MAX_DEPTH
+
+    @property
+    def sd_boost(self) -> float:
+        """How much longer the steps in the SDs are. They mix slowest, and are few."""
+        return 1 if self.small or self.careful else 1.7
+
+    def must_change(self, verdict: Diagnostics) -> bool:
+        return self._stalled(verdict) or self._diverged(verdict)
+
+    def after(self, verdict: Diagnostics, steps_per_draw: float) -> Self:
+        """Smaller steps after divergences, and more of them after a stall; else the same."""
+        longer = min(_MAX_DEPTH, round(math.log2(steps_per_draw + 1)) + 3)
+        return replace(
+            self,
+            careful=self.careful or self._diverged(verdict),
+            fixed_depth=longer if self._stalled(verdict) else self.fixed_depth,
+        )
+
+    def _stalled(self, verdict: Diagnostics) -> bool:
+        """Whether a few slow directions would take far more draws than longer trajectories."""
+        needed = verdict.draws * TARGET_ESS / verdict.min_ess
+        return not self.fixed_depth and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
+
+    def _diverged(self, verdict: Diagnostics) -> bool:
+        excused = 0 if self.small else verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE) / 1000
+        return not self.careful and verdict.divergences > excused
