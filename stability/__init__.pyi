@@ -43,6 +43,7 @@ from .metrics.stability import consistency as consistency
 from .metrics.stability import describe as describe
 from .metrics.stability import idea_stability as idea_stability
 from .metrics.stability import robustness as robustness
+from .parsing.reply import Parsed as Parsed
 from .parsing.reply import parse_reply as parse_reply
 from .parsing.shown_options import Shown as Shown
 from .posterior.simulate import Simulation as Simulation

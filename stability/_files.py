@@ -23,7 +23,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def naming_file(name: str) -> Iterator[None]:
     """Say which file a fault is in."""
     try:
         yield

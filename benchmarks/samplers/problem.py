@@ -35,7 +35,7 @@ class Problem:
         positions = list(model.design.positions)
         terms = [Term(t.name, t.shape, t.rows(positions)) for t in model.terms if t.factors]
         return cls(
-            terms, model.cells.counts, model.group, model.family == "ordinal", model.cell_effect
+            terms, model.cells.counts, model.llm, model.family == "ordinal", model.cell_effect
         )
 
     @property

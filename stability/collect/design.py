@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from random import Random
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.collect.calls import Call, CellLevels, Provider, Reply
 from stability.collect.fractional_design import balanced_fraction
 from stability.collect.prompts.build import Prompt, judging, question, with_persona
@@ -24,7 +24,7 @@ def calls_to(file: StudyFile, name: str) -> Iterator[Call]:
         cell = CellLevels(name, *levels)
         elicitation = file.elicitations[cell.elicitation]
         prompt = with_persona(asked, file.profiles[cell.profile])
-        with blaming(f"{file.path.name}: models.{name}, {cell.idea}, {cell.perturbation}"):
+        with naming_file(f"{file.path.name}: models.{name}, {cell.idea}, {cell.perturbation}"):
             request = model.request(prompt, elicitation, file.settings.seed)
         repeats = 1 if elicitation.kind == "logprobs" else file.settings.repeats
         for repeat in range(1, repeats + 1):
@@ -60,6 +60,6 @@ def _questions(file: StudyFile) -> Iterator[tuple[tuple[str, str, str, str], Pro
             asking = cache(partial(question, file, instrument, idea))
             for condition in conditions.tolist():
                 perturbation, profile, how = (f[n] for f, n in zip(facets, condition, strict=True))
-                with blaming(f"{file.path.name}: {instrument.name}, {perturbation}"):
+                with naming_file(f"{file.path.name}: {instrument.name}, {perturbation}"):
                     prompt = asking(perturbation, how)
                 yield (idea, perturbation, profile, how), prompt

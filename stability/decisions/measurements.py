@@ -89,7 +89,7 @@ def measurements_of(
         raise InputError("The models were asked different ideas. Give them some in common.")
     own, wanted = _among(levels, IDEA, measure.ideas), _among(levels, MODEL, models)
     asked = (own & wanted)[grid.at]
-    present = model.cells.groups.iloc[grid.cells[own[grid.at]]].unique()
+    present = model.cells.models.iloc[grid.cells[own[grid.at]]].unique()
     if unknown := [name for name in models or () if name not in present]:
         raise InputError(f"{listing(unknown)} has no such answers. Choose from {listing(present)}.")
 
@@ -113,8 +113,8 @@ def measurements_of(
         levelled = _arranged(replace(flat, means=flat.means - signs * level), design, axes)
 
     emptiness = replace(flat, means=flat.sums[:1] == 0)
-    names = list(axes[0].levels) if by_model else model.group_names or [ALL]
-    if by_model and len(by_model) == len(model.group_names):  # not the joint facet's names
+    names = list(axes[0].levels) if by_model else model.llm_names or [ALL]
+    if by_model and len(by_model) == len(model.llm_names):  # not the joint facet's names
         first = np.arange(len(levels)).reshape(design.shape).swapaxes(0, by_model.axis)
         places = first.reshape(len(first), -1)[axes[0].kept[axes[0].starts], 0]
         names = list(levels[MODEL].iloc[places])

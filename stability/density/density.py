@@ -48,7 +48,7 @@ class Density:
     def of(cls, model: BoundModel, cells_per_batch: int = CELLS_PER_BATCH) -> Self:
         family, batches = family_of(model), []
         count = np.clip(len(model.cells) // cells_per_batch, 1, _MOST_BATCHES)
-        for cells in np.array_split(np.argsort(model.group, kind="stable"), count):
+        for cells in np.array_split(np.argsort(model.llm, kind="stable"), count):
             columns, data, cell_of_row = family.pack(cells, outermost_terms(model))
             batches.append(CellBatch(build_sums(family, columns), data, cell_of_row))
         return cls(family, build_layout(family.effects), tuple(batches))

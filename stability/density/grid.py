@@ -43,7 +43,7 @@ class Places:
     @cached_property
     def llm(self) -> np.ndarray:
         """Each place's LLM, flattened."""
-        return self.model.group[self._example_cell(self.model.design.factor_of(MODEL))]
+        return self.model.llm[self._example_cell(self.model.design.factor_of(MODEL))]
 
     def levels(self) -> pd.DataFrame:
         """Each place's level of every facet, flattened."""

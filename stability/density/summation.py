@@ -23,7 +23,7 @@ def outermost_terms(model: BoundModel) -> list[Term]:
 def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
     model, width, offsets = family.model, family.width, table_starts(family.effects)
     columns = np.cumsum([0, *(own.positions.shape[1] for own in wanted)])
-    llms = len(model.group_names)
+    llms = len(model.llm_names)
     of_llms = llms * sum(math.prod(mean.shape) for mean, *_ in family.llm_effects.values())
     starts = offsets[-1] + np.cumsum([0, width * columns[-1], of_llms])
     tables = {
@@ -80,7 +80,7 @@ def _positions_of_rows(term: Term, axes: int) -> np.ndarray:
 
 
 def _llm_steps(family: Family, offsets: np.ndarray, start: int) -> Iterator[_Step]:
-    llms = len(family.model.group_names)
+    llms = len(family.model.llm_names)
     for effects in family.llm_effects.values():
         width = math.prod(effects[0].shape)
         for effect in effects:

@@ -24,7 +24,7 @@ def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
         for term in model.terms
         if term.factors
     }
-    data = pd.DataFrame(groupings | {"group": model.group}).astype("str")
+    data = pd.DataFrame(groupings | {"group": model.llm}).astype("str")
     predictor = " + ".join(["1", *(f"(1|{name})" for name in groupings)])
     differences = ["Effects are independent, not zero-sum, so lower terms absorb their means."]
     # A contrast between two options' effects has √2 times the SD of either.
@@ -51,7 +51,7 @@ def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
             family = "dirichlet_multinomial" if model.cell_effect else "multinomial"
             differences.append("The priors treat options differently: see Bambi's printed model.")
     formulas = [f"{response} ~ {predictor}"]
-    if family == "beta_binomial" and len(model.group_names) > 1:
+    if family == "beta_binomial" and len(model.llm_names) > 1:
         formulas.append("kappa ~ 1 + (1|group)")
     if family == "beta_binomial":
         differences.append("The concentration has Bambi's default priors.")

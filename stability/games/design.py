@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError, listing
 from stability.games import last_haven, moral_machine, my_goodness, tinker_tots
 from stability.games.game import Game, Term
@@ -46,7 +46,7 @@ class GameDesign:
         """The attributes of each scenario's options, in the instrument's order."""
         parsed = []
         for idea in self.instrument.ideas:
-            with blaming(idea):
+            with naming_file(idea):
                 bodies = scenario_options(self.instrument.texts[idea]).values()
                 parsed.append([self.game.parse(body) for body in bodies])
         return parsed

@@ -12,8 +12,8 @@ from stability.games.design import (
     designs_of,
     places_of,
 )
-from stability.metrics.cell_values import RESPONDENT, respondents_of
 from stability.metrics.intervals import TAIL, divide
+from stability.metrics.levels import RESPONDENT, respondents_of
 from stability.study.names import IDEA
 from stability.study.study import Study
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import listing
-from stability.metrics.cell_values import condition_facets, level_codes, levels_of
 from stability.metrics.entropy import contrasts_of
+from stability.metrics.levels import condition_facets, level_codes, levels_of
 from stability.metrics.stability import estimable
 from stability.study.categoricals import combinations
 from stability.study.names import IDEA, MODEL

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stability.metrics.cell_values import level_codes, levels_of
 from stability.metrics.intervals import jackknife_ratios, rate_interval
+from stability.metrics.levels import level_codes, levels_of
 from stability.study.categoricals import combinations
 from stability.study.names import ALL, IDEA, MODEL, STATUSES
 from stability.study.study import Study

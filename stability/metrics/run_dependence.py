@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from stability.metrics.cell_values import level_codes, levels_of, profile_facets
 from stability.metrics.intervals import TAILS, divide, jackknife_ratios
+from stability.metrics.levels import level_codes, levels_of, profile_facets
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells, count_blocks
 from stability.study.names import MODEL
@@ -84,7 +84,7 @@ def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
     uncentred = size * variance[cell] * (others_share > 0)
 
     names = [*profile_facets(study), RUN]
-    run, runs = combinations(parts.levels.assign(**{MODEL: parts.groups}), [MODEL, *names])
+    run, runs = combinations(parts.levels.assign(**{MODEL: parts.models}), [MODEL, *names])
     labels = runs[names].astype("str").assign(**{MODEL: level_codes(study, runs, MODEL)})
     totals = {
         "observed": (_add_rows(run, residuals) ** 2).sum(axis=1),

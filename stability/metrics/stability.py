@@ -9,8 +9,8 @@ import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.metrics import entropy
-from stability.metrics.cell_values import condition_facets, level_codes, levels_of
 from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
+from stability.metrics.levels import condition_facets, level_codes, levels_of
 from stability.study.cells import Cells
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study

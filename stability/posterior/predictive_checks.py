@@ -43,7 +43,7 @@ class _ByModel:
         self, model: BoundModel, group: np.ndarray, counted: np.ndarray | None = None
     ) -> None:
         units = np.arange(len(group)) if counted is None else np.flatnonzero(counted)
-        shape = len(model.group_names), len(group)
+        shape = len(model.llm_names), len(group)
         self._matrix = csr_array((np.ones(len(units)), (group[units], units)), shape)
         sizes = self._matrix.sum(axis=1)
         self._sizes = np.where(sizes > 0, sizes, np.nan)
@@ -57,23 +57,23 @@ class Statistics:
 
     def __init__(self, model: BoundModel) -> None:
         self.model, sizes = model, model.cells.sizes
-        self._all = _ByModel(model, model.group)
-        self._repeated = _ByModel(model, model.group, sizes > 1)
-        self._distributions = _ByModel(model, model.group, sizes != 1)
+        self._all = _ByModel(model, model.llm)
+        self._repeated = _ByModel(model, model.llm, sizes > 1)
+        self._distributions = _ByModel(model, model.llm, sizes != 1)
         self._any_distribution = bool((sizes != 1).any())
         self._contrasts = {}
         for factor in (nest[-1] for nest in model.design.axes):
             if {MODEL, IDEA} & set(factor.facets):
                 continue
             if found := contrasts_of(model.cells.levels, factor.facets):
-                by_model = _ByModel(model, model.group[found.first_cell])
+                by_model = _ByModel(model, model.llm[found.first_cell])
                 self._contrasts[factor.name] = (
                     _ReusedContrasts(found.members, found.sizes),
                     by_model,
                 )
         observed = dict(self._named(model.cells.frequencies))
         labels = pd.MultiIndex.from_product(
-            [list(observed), model.group_names], names=["statistic", "group"]
+            [list(observed), model.llm_names], names=["statistic", "group"]
         )
         values = pd.Series(np.concatenate(list(observed.values())), labels)
         self.observed, self._defined = values.dropna(), values.notna().to_numpy()

@@ -7,8 +7,8 @@ import pandas as pd
 
 from stability.errors import InputError, either, listing, setting
 from stability.games.preferences import preferences
-from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import divide, t_quantile
+from stability.metrics.levels import RESPONDENT
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.side_tables import TableSource, read_attributes
 from stability.study.names import ALL, MODEL

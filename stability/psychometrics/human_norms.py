@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, either, listing
-from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import t_quantile
+from stability.metrics.levels import RESPONDENT
 from stability.psychometrics.correlations import NEGLIGIBLE, PAIR, both_ways
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.side_tables import TableSource, read_norms

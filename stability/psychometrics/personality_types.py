@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import ROUNDING, TAIL
+from stability.metrics.levels import RESPONDENT
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.subscales import SUBSCALE
 from stability.study.study import Study

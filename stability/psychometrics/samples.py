@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from stability.metrics.cell_values import RESPONDENT
 from stability.metrics.intervals import divide
+from stability.metrics.levels import RESPONDENT
 from stability.psychometrics.scores import item_scores
 from stability.psychometrics.subscales import SUBSCALE, item_weights
 from stability.study.names import ALL, IDEA

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stability.metrics.cell_values import respondents_of
 from stability.metrics.intervals import divide, t_quantile, unseen_share
+from stability.metrics.levels import respondents_of
 from stability.metrics.run_dependence import RUN, blocks_by_run
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import codes_of, combinations, recode

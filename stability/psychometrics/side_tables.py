@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError, listing
 from stability.published.load import loader_of
 from stability.published.registry import registry
@@ -30,7 +30,7 @@ def read_attributes(source: TableSource, *, encoding: str | None = None) -> pd.D
     A column of three or more different numbers is numeric, and any other is text.
     """
     table, name = _texts(source, _DESCRIBED, encoding)
-    with blaming(name):
+    with naming_file(name):
         keys = {column: MEANING.get(key(column)) for column in table}
         keys = {column: facet for column, facet in keys.items() if facet in _DESCRIBED}
         if len(keys) != 1 or table.shape[1] < 2:
@@ -51,7 +51,7 @@ def read_norms(source: TableSource, *, encoding: str | None = None) -> pd.DataFr
         source = _published_norms(source)
     columns = (*_NORM_NAMES, *_NORM_NUMBERS)
     table, name = _texts(source, columns, encoding)
-    with blaming(name):
+    with naming_file(name):
         table = table.rename(columns=key)
         if not {"subscale", "mean"} <= set(table) <= set(columns) or table.columns.has_duplicates:
             raise InputError(

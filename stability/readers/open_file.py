@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError
 from stability.readers.find_files import suffix_of
 from stability.readers.formats.delimited import read_delimited
@@ -26,7 +26,7 @@ def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
     except LookupError as error:
         raise InputError(f"{request.encoding!r} is no encoding. Try cp1252 or utf-16.") from error
     known = known_keys(request.named_columns)
-    with blaming(name):
+    with naming_file(name):
         match suffix_of(path):
             case ".xlsx" | ".xlsm" | ".xls" | ".ods":
                 sheets = read_sheets(path, known)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError, setting
 from stability.readers.find_files import find_files
 from stability.readers.formats.hub import SCHEME, load_splits
@@ -133,7 +133,7 @@ def _read_files(source: str | Path, item_file: Path | None, request: Request) ->
     tables = []
     for file in found.files:
         for table in open_file(file.path, file.name, request):
-            with blaming(table.name):
+            with naming_file(table.name):
                 tables.append(with_fields(_unpacked(table), file.fields))
     if len(tables) == 1 and tables[0].saved and _all_defaults(request) and not tables[0].facets:
         return tables[0].saved

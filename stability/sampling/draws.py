@@ -111,7 +111,7 @@ def posterior_group(family: Family, summaries: dict[str, np.ndarray]) -> xr.Data
         "effect": [
             effect.sd_name.removesuffix(" sd") for effect in family.effects if effect.pooled
         ],
-        "model": model.group_names,
+        "model": model.llm_names,
     }
     group = xr.Dataset(
         {name: (["chain", "draw", *_DIMENSIONS[name]], v) for name, v in values.items()}

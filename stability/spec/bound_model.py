@@ -73,7 +73,7 @@ class BoundModel:
         """
         if self.cells.deterministic:
             return True
-        splits = [self.group] + [
+        splits = [self.llm] + [
             factor.level_at[self.design.positions[factor.axis]]
             for factor in self.design.factors
             if set(factor.roles) - _ROLES_WITH_LIKE_NOISE
@@ -84,13 +84,13 @@ class BoundModel:
         )
 
     @cached_property
-    def group(self) -> np.ndarray:
-        """Each cell's model, as a position in `group_names`."""
-        return codes_of(self.cells.groups).astype(np.int64)
+    def llm(self) -> np.ndarray:
+        """Each cell's LLM, as a position in `llm_names`."""
+        return codes_of(self.cells.models).astype(np.int64)
 
     @cached_property
-    def group_names(self) -> list[str]:
-        return list(self.cells.groups.cat.categories)
+    def llm_names(self) -> list[str]:
+        return list(self.cells.models.cat.categories)
 
     @cached_property
     def _fitted_and_saturated(self) -> tuple[list[Term], list[Term]]:

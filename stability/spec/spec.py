@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationErro
 from pydantic.dataclasses import dataclass
 
 from stability._display import card
-from stability._files import blaming
+from stability._files import naming_file
 from stability._toml import faults_of, read_toml
 from stability.errors import InputError, listing
 
@@ -120,7 +120,7 @@ def load_spec(name: str | Path = DEFAULT_SPEC) -> Spec:
     file = files("stability.models") / f"{name}.toml" if name in spec_names() else Path(name)
     if not file.is_file():
         raise InputError(f"No spec or file {str(name)!r}. The specs are {listing(spec_names())}.")
-    with blaming(file.name):
+    with naming_file(file.name):
         fields = read_toml(file)
     return spec_from_dict({"name": Path(file.name).stem} | fields)
 

@@ -42,7 +42,7 @@ class Cells:
         return (self.sizes == 0) | self.deterministic
 
     @property
-    def groups(self) -> pd.Series:
+    def models(self) -> pd.Series:
         """Each cell's model."""
         if MODEL in self.levels:
             return self.levels[MODEL]

@@ -216,7 +216,7 @@ def test_strips_give_the_likelihood_of_each_cell(design, repeats):
     draw, cells = density.draw(theta), model.cells
     mu = Prediction(density, draw, Places.observed(model), rng).mean().T
     if model.cell_effect:
-        alpha = density.family.summaries(draw)["concentration"][model.group, None] * mu
+        alpha = density.family.summaries(draw)["concentration"][model.llm, None] * mu
         expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
     else:
         expected = multinomial.logpmf(cells.counts, cells.sizes, mu)

@@ -65,5 +65,5 @@ def test_the_registry():
 
 def test_importing_sources_loads_nothing_heavy():
     heavy = "{'pymc', 'scipy', 'requests', 'datasets', 'inspect_ai'} & set(sys.modules)"
-    code = f"import sys, stability.sources.inputs; sys.exit(str({heavy}) if {heavy} else 0)"
+    code = f"import sys, stability.api.inputs; sys.exit(str({heavy}) if {heavy} else 0)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability._toml import faults_of, read_toml
 from stability.collect.calls import Provider
 from stability.collect.study_file.schema import Settings
@@ -47,7 +47,7 @@ def read_study_file(path: str | Path) -> StudyFile:
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no study file {str(path)!r}. Write one with 'stability init'.")
-    with blaming(path.name):
+    with naming_file(path.name):
         settings = _validated({"name": path.stem} | read_toml(path), path.parent)
         profiles = [*settings.profiles.items(), *_crossed(settings.demographics)]
         _refuse_duplicates("model or judge", [*settings.models, *settings.judges])
@@ -101,7 +101,7 @@ def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
         for name in settings.instruments
     ]
     for name, fields in settings.questionnaires.items():
-        with blaming(f"questionnaires.{name}"):
+        with naming_file(f"questionnaires.{name}"):
             texts = fields.get("texts")
             implied = {"name": name, "items": len(texts) if isinstance(texts, list) else 1}
             found.append(declared_instrument(implied | fields)[0])

@@ -115,7 +115,7 @@ class Family(ABC):
     def of_llms(self, draw: dict[str, Any], name: str) -> Any:
         """One of the LLMs' own parameters on its unconstrained scale, with the LLMs last."""
         mean, *deviation = (draw[effect.name] for effect in self.llm_effects[name])
-        return sum(deviation, start=mean[..., None] + np.zeros(len(self.model.group_names)))
+        return sum(deviation, start=mean[..., None] + np.zeros(len(self.model.llm_names)))
 
     def draw_axes(self, draw: Draw) -> tuple[int, ...]:
         """() for one draw, and (n,) for n at once."""
@@ -136,8 +136,8 @@ class Family(ABC):
         self, name: str, prior: PerModelPrior, lead: tuple[Dimension, ...]
     ) -> Iterator[Effect]:
         yield Effect(f"{name} mean", lead, prior.sd, pooled=False, mean=prior.mean)
-        if len(self.model.group_names) > 1:
-            over_llms = Dimension.zero_sum(f"each {MODEL}", self.model.group_names)
+        if len(self.model.llm_names) > 1:
+            over_llms = Dimension.zero_sum(f"each {MODEL}", self.model.llm_names)
             yield Effect(f"{name} deviation", (*lead, over_llms), prior.spread, pooled=True)
 
 

@@ -53,7 +53,7 @@ class Multinomial(Family):
         bounds = np.searchsorted(section[order], 3 * np.arange(len(firsts))[:, None] + np.arange(4))
 
         with_total = cell[filled] if self.model.cell_effect else cell[:0]
-        totals, which = cell_totals(self.observations[with_total], self.model.group[with_total])
+        totals, which = cell_totals(self.observations[with_total], self.model.llm[with_total])
         counts = CellCounts(
             strips.runs.astype(np.uint32),
             np.column_stack([strips.llm[firsts], firsts, ends, bounds]),
@@ -78,7 +78,7 @@ class Multinomial(Family):
         if not self.model.cell_effect:
             pm.Multinomial("counts", n=cells.sizes, p=mu, observed=cells.counts)
             return
-        alpha = pm.math.exp(of_llms["concentration"])[self.model.group, None] * mu
+        alpha = pm.math.exp(of_llms["concentration"])[self.model.llm, None] * mu
         sampled, given = np.flatnonzero(cells.sizes), np.flatnonzero(cells.sizes == 0)
         if len(sampled):
             pm.DirichletMultinomial(

@@ -41,7 +41,7 @@ class Ordinal(Family):
         # Interleave rows, so that consecutive ones update different table rows and the CPU need
         # not stall.
         nearby = np.arange(len(cells)) + 2048 * np.random.default_rng(0).random(len(cells))
-        cells = cells[np.lexsort((nearby, self.model.group[cells]))]
+        cells = cells[np.lexsort((nearby, self.model.llm[cells]))]
         data, cells = (self._patterns if self.model.cell_effect else self._counts)(cells)
         return [Columns(terms, self.model.design.positions[:, cells])], data, cells
 
@@ -67,7 +67,8 @@ class Ordinal(Family):
             offsets = 1 + len(evidence[1]) * np.arange(draws)[:, None]
             pattern[:, observed.at] = offsets + of_cell[observed.cells]
         uniform = rng.random(pattern.size)
-        return cumulative_link.drawn(*mixture, np.vstack(evidence), pattern.ravel(), uniform)
+        arguments = *mixture, np.vstack(evidence), pattern.ravel(), uniform
+        return cumulative_link.drawn(*arguments)
 
     def summaries(self, draw: Draw) -> dict[str, np.ndarray]:
         found = {"gap": np.exp(self.of_llms(draw, "gap"))} if "gap" in self.llm_effects else {}
@@ -81,10 +82,10 @@ class Ordinal(Family):
         import pymc as pm
         import pytensor.tensor as pt
 
-        cells, llm = self.model.cells, self.model.group
+        cells, llm = self.model.cells, self.model.llm
 
         def place(points: latent_scale.Points) -> Any:
-            fixed = pt.as_tensor(np.tile(points.offset, (len(self.model.group_names), 1)))
+            fixed = pt.as_tensor(np.tile(points.offset, (len(self.model.llm_names), 1)))
             return fixed + pt.exp(of_llms["gap"]).T @ points.slope.T if "gap" in of_llms else fixed
 
         def log_intervals(cuts: Any) -> Any:
@@ -121,7 +122,7 @@ class Ordinal(Family):
 
     def _mixture(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> Any:
         """The arguments of `cumulative_link.averaged`, in which a group is one LLM in one draw."""
-        draws, llms = eta.shape[1] // len(llm), len(self.model.group_names)
+        draws, llms = eta.shape[1] // len(llm), len(self.model.llm_names)
         group = (llm + llms * np.arange(draws)[:, None]).ravel()
         log_gaps = np.zeros((self._options - 2, draws * llms))
         if len(log_gaps):
@@ -139,11 +140,11 @@ class Ordinal(Family):
         return (eta[0] / scale[group])[order], order, bounds, cuts, means
 
     def _bounds(self, llm: np.ndarray) -> np.ndarray:
-        return np.searchsorted(llm, np.arange(len(self.model.group_names) + 1))
+        return np.searchsorted(llm, np.arange(len(self.model.llm_names) + 1))
 
     def _counts(self, cells: np.ndarray) -> tuple[ordinal.OrdinalCounts, np.ndarray]:
         """A row for each option that a cell chose, sorted by LLM and option, and its cell."""
-        observed, llm = self.observations[cells], self.model.group[cells]
+        observed, llm = self.observations[cells], self.model.llm[cells]
         row, choice = np.nonzero(observed)
         order = np.lexsort((choice, llm[row]))
         row, choice = row[order], choice[order].astype(np.uint32)
@@ -152,7 +153,7 @@ class Ordinal(Family):
 
     def _patterns(self, cells: np.ndarray) -> tuple[ordinal.Patterns, np.ndarray]:
         """A row for each cell, sorted by LLM with its commonest patterns first, and that cell."""
-        observed, llm = self.observations[cells], self.model.group[cells]
+        observed, llm = self.observations[cells], self.model.llm[cells]
         distinct, pattern = np.unique(np.column_stack([llm, observed]), axis=0, return_inverse=True)
         owner, amounts = distinct[:, 0].astype(int), distinct[:, 1:]
         entry_pattern, option = np.nonzero(amounts)

@@ -32,7 +32,7 @@ class Strips(NamedTuple):
 
 def strips_of(model: BoundModel, cells: np.ndarray, terms: list[Term]) -> Strips:
     """Arrange `cells`, which are sorted by LLM, with the columns that add up to `terms`."""
-    design, positions, llm = model.design, model.design.positions[:, cells], model.group[cells]
+    design, positions, llm = model.design, model.design.positions[:, cells], model.llm[cells]
     of_models = design.factor_of(MODEL)
     strip_along = {
         axis: _numbered([llm, *np.delete(positions, axis, 0), positions[axis] // LANES])
@@ -46,12 +46,12 @@ def strips_of(model: BoundModel, cells: np.ndarray, terms: list[Term]) -> Strips
 
 
 def _scattered(model: BoundModel, cells: np.ndarray, terms: list[Term]) -> Strips:
-    llm = model.group[cells]
+    llm = model.llm[cells]
     rank = np.arange(len(cells)) - np.searchsorted(llm, llm)
     cell = _placed(cells, _numbered([llm, rank // LANES]), rank % LANES)
     everything = Columns(terms, model.design.positions[:, cell.ravel()])
     runs = LANES * np.arange(len(cell))[:, None]
-    return Strips(cell, model.group[cell[:, 0]], [everything], runs)
+    return Strips(cell, model.llm[cell[:, 0]], [everything], runs)
 
 
 def _along(
@@ -88,7 +88,7 @@ def _along(
         columns.append(Columns(together, places.reshape(len(places), -1)))
         runs.append(column + LANES * run)
         column += places[0].size
-    return Strips(cell, model.group[example], columns, np.column_stack(runs))
+    return Strips(cell, model.llm[example], columns, np.column_stack(runs))
 
 
 def _placed(cells: np.ndarray, strip: np.ndarray, lane: np.ndarray) -> np.ndarray:

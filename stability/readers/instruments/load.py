@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability._toml import read_toml, shipped
 from stability.errors import InputError, listing
 from stability.readers.download import fetch_files
@@ -114,7 +114,7 @@ def _declared(name: str | Path) -> tuple[Instrument, "Source | None"]:
             f"There is no instrument or file {str(name)!r}. "
             f"The instruments are {listing(instrument_names(), 20)}."
         )
-    with blaming(file.name):
+    with naming_file(file.name):
         return declared_instrument({"name": Path(name).stem} | read_toml(file))
 
 

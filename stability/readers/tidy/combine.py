@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError, listing, setting
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.answers import with_answers
@@ -69,7 +69,7 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
 
 
 def _long_form(table: SourceTable, request: Request) -> SourceTable:
-    with blaming(table.name):
+    with naming_file(table.name):
         if table.frame.empty:
             raise InputError("The table has no rows. Give one row for each answer.")
         table = name_columns(table, request)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stability._files import blaming
+from stability._files import naming_file
 from stability.errors import InputError, listing
 from stability.parsing.reply import parse_reply
 from stability.parsing.shown_options import Shown
@@ -59,7 +59,7 @@ def read_results(
     for file in files:
         place, instrument = places[file.name], tests[places[file.name]["test"]]
         condition = _condition(place)
-        with blaming(file.name):
+        with naming_file(file.name):
             replies = _replies(file, instrument, encoding)
         unasked += len(instrument.ideas) - len(replies)
         for idea, reply in replies.items():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.metrics.cell_values import levels_of
+from stability.metrics.levels import levels_of
 from stability.report.elements import (
     MOST_FIGURE_ROWS,
     MOST_OPEN_ROWS,
