@@ -11,6 +11,7 @@ from stability.games.design import GameDesign
 from stability.readers.instruments.load import instrument_names
 
 LIKERT = range(1, 8)
+REVERSED = ["s0_5", "s0_6", "s0_7"]  # of `yea_sayers`
 NOISE = 0.8  # between repeats, on the latent scale
 
 
@@ -30,7 +31,10 @@ def two_scales(rng, rho, *, shape=(1, 150), items=4, noise=1.2, traits=None):
 def scale_frame(answers):
     """From an array of (model, profile, scale, item), with or without repeats last."""
     model, profile, scale, item = np.indices(answers.shape).reshape(answers.ndim, -1)[:4]
-    ideas = [f"s{s}_{i}" for s, i in zip(scale, item, strict=True)]
+    names = np.array(
+        [[f"s{s}_{i}" for i in range(answers.shape[3])] for s in range(answers.shape[2])]
+    )
+    ideas = names[scale, item]
     columns = {"model": model, "profile": profile, "idea": ideas, "answer": answers.ravel()}
     return pd.DataFrame(columns)
 
@@ -57,12 +61,60 @@ def repeated(rng, latent, repeats):
 
 def true_shares(latent):
     """Of one scale's score, from its exact answer distributions and a two-way table."""
-    below = ndtr((np.arange(1.5, 7) - 4 - latent[..., None]) / NOISE)
-    p, values = np.diff(below, prepend=0, append=1), np.arange(1, 8)
+    p, values = likert_chances(latent), np.arange(1, 8)
     score, noise = (p @ values).mean(axis=2), (p @ values**2 - (p @ values) ** 2).mean() / 8
     model, profile = score.mean(axis=1).var(), score.mean(axis=0).var()
     parts = np.array([model, profile, score.var() - model - profile, noise])
     return parts / parts.sum()
+
+
+def personas(rng, n):
+    """Age is numeric and goes with party; star sign has no effect on anything."""
+    party = rng.choice([-1, 1], n)
+    age = 50 + 8 * party + rng.uniform(-22, 22, n)
+    sign = rng.choice(list("abc"), n)
+    return pd.DataFrame({"profile": range(n), "party": party, "age": age, "sign": sign})
+
+
+def opinions(rng, people, models, party=0.7, age=0.0, skewed=False):
+    """Latent means as (model, profile, 1, item). Party moves alternate items opposite ways.
+
+    Skewed opinions have a long tail, and vary more in one party.
+    """
+    side, years = people["party"].to_numpy()[:, None], (people["age"].to_numpy()[:, None] - 50) / 15
+    shapes = (models, len(people), 1), (models, len(people), 6)
+    own = sum(rng.exponential(1, s) - 1 if skewed else rng.normal(size=s) for s in shapes) / 2
+    own = own * (1 + 0.4 * side * skewed)
+    return (np.linspace(-1, 1, 6) + party * side * [1, -1, 1, -1, 1, -1] + age * years + own)[
+        :, :, None
+    ]
+
+
+def yea_sayers(rng, shape, lean=0.0, spread=0.0, trait=1.0):
+    """Answers as given, as (model, profile, 1, item). The last three of eight items are reversed.
+
+    Each respondent adds an own tendency to agree, whose mean is `lean`, to every item.
+    """
+    own, agreeing = (rng.normal(*law, (*shape, 1, 1)) for law in ((0, trait), (lean, spread)))
+    keyed = own + rng.normal(0, 0.3, (shape[0], 1, 1, 8)) + rng.normal(0, 0.7, (*shape, 1, 8))
+    return likert(np.repeat([1, -1], [5, 3]) * keyed + agreeing)
+
+
+def likert_chances(latent):
+    """Each option's exact probability in `repeated`, on the last axis."""
+    return np.diff(ndtr((np.arange(1.5, 7) - 4 - latent[..., None]) / NOISE), prepend=0, append=1)
+
+
+def true_attribute_shares(people, means):
+    """By least squares over a large population. `means` is (profile, outcome)."""
+
+    def unexplained(*names):
+        x = np.column_stack([np.ones(len(people)), *(people[name] for name in names)])
+        return (means - x @ np.linalg.lstsq(x, means)[0]).var(axis=0).sum()
+
+    without = {"all attributes": (), "party": ("age",), "age": ("party",), "sign": ("party", "age")}
+    left = unexplained("party", "age")
+    return {name: (unexplained(*kept) - left) / unexplained() for name, kept in without.items()}
 
 
 def crash(*groups):

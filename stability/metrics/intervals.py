@@ -85,21 +85,15 @@ def mean_interval(means: Ratios) -> tuple[np.ndarray, np.ndarray]:
     """A t interval for a mean between 0 and 1, stretched towards the clusters' long tail.
 
     A few unstable ideas among many stable ones skew the studentised mean, and a symmetric
-    interval then misses on one side. Each limit is the wider of Student's and that of Hall's
-    (1992) cubic transformation. Where all clusters agree exactly, the interval allows for the
-    share of units that could lie at 0 or at 1 without any having been seen.
+    interval then misses on one side. That side's quantile grows by the Cornish-Fisher term
+    skewness × (2t² + 1) / (6 √clusters). Where all clusters agree exactly, the interval allows for
+    the share of units that could lie at 0 or at 1 without any having been seen.
     """
     t = t_quantile(means.clusters - 1)
-    bend = divide(means.skewness, 6 * np.sqrt(means.clusters))
-
-    def skewed(quantile: np.ndarray) -> np.ndarray:
-        # Hall's (root - 1) / (2 bend), rearranged so that it holds at bend = 0.
-        root = np.cbrt(1 + 6 * bend * (quantile - bend))
-        return 3 * (quantile - bend) / (root**2 + root + 1)
-
+    stretch = divide(means.skewness, 6 * np.sqrt(means.clusters)) * (2 * t**2 + 1)
     centre = means.estimate.clip(0, 1)  # An overshoot could leave no width inside the range.
-    lower = centre - means.error * np.maximum(t, skewed(t))
-    upper = centre - means.error * np.minimum(-t, skewed(-t))
+    lower = centre - means.error * (t - stretch.clip(max=0))
+    upper = centre + means.error * (t + stretch.clip(min=0))
     alike, unseen = means.error < ROUNDING, unseen_share(means.denominator)
     return (
         np.where(alike, centre * (1 - unseen), lower),

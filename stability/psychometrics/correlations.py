@@ -11,6 +11,7 @@ from stability.psychometrics.samples import (
     MIN_RESPONDENTS,
     NO_VARIANCE,
     TOO_FEW,
+    Respondents,
     Sample,
     Subscale,
     group_means,
@@ -21,7 +22,7 @@ from stability.study.study import Study
 PAIR = ["instrument_a", "subscale_a", "instrument_b", "subscale_b"]
 COLUMNS = (
     *(*PAIR, "level", "model", "respondents", "pearson", "spearman"),
-    *("corrected", "lower", "upper", "p_negative", "p_absent", "p_positive", "note"),
+    *("corrected", "lower", "upper", "p_negative", "p_absent", "p_positive", "note", "facet"),
 )
 NEGLIGIBLE = 0.1  # A correlation no further from zero counts as absent.
 
@@ -32,11 +33,15 @@ _BATCHES = (3000, 60_000)  # The second is for when most draws are rejected.
 type Row = dict[str, object]
 
 
-def correlations(study: Study, *, centre: bool = True, seed: int = 1) -> pd.DataFrame:
-    """The correlation of every pair of subscales. A respondent is a model with a profile.
+def correlations(
+    study: Study, *, respondents: Respondents = None, centre: bool = True, seed: int = 1
+) -> pd.DataFrame:
+    """The correlation of every pair of subscales, across respondents.
 
     Parameters
     ----------
+    respondents
+        As in `reliability`.
     centre
         As in `scores`.
 
@@ -44,21 +49,21 @@ def correlations(study: Study, *, centre: bool = True, seed: int = 1) -> pd.Data
     -------
     DataFrame
         The pair (`instrument_a`, `subscale_a`, `instrument_b`, `subscale_b`) and the number of
-        `respondents`. `level` is ``within`` for one `model`'s profiles, or all models' about each
-        one's mean, and ``between`` for the models. `pearson` and `spearman` are of the observed
-        scores. `corrected` is the posterior mean of r / √(reliability_a × reliability_b), with
+        `respondents`, which are levels of `facet`. `level` is ``within`` for one `model`, or for
+        all about each one's mean, and ``between`` for the models. `pearson` and `spearman` are of
+        the scores. `corrected` is the posterior mean of r / √(reliability_a × reliability_b), with
         95% limits `lower` and `upper`; `p_negative`, `p_absent` and `p_positive` are its chances
         of lying below -0.1, within 0.1 of zero, and above 0.1. `note` says why any is missing.
     """
     rng, rows = np.random.default_rng(seed), []
-    for sample in samples(study, centre=centre):
+    for sample in samples(study, respondents, centre=centre):
         scored = [
             (scale, set(scale.ideas), _measured(scale, sample.group)) for scale in sample.subscales
         ]
         for (a, in_a, x), (b, in_b, y) in combinations(scored, 2):
             names = dict(zip(PAIR, (a.instrument, a.name, b.instrument, b.name), strict=True))
             estimates = _estimates(x, y, sample, bool(in_a & in_b), rng)
-            rows.append(names | {"level": sample.level, "model": sample.model} | estimates)
+            rows.append(names | sample.names | estimates)
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

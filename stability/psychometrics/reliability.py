@@ -7,14 +7,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtri
 
+from stability.errors import listing
 from stability.metrics.intervals import TAILS, divide
 from stability.psychometrics.one_factor import loadings_of
-from stability.psychometrics.samples import MIN_RESPONDENTS, NO_VARIANCE, TOO_FEW, samples
+from stability.psychometrics.samples import (
+    MIN_RESPONDENTS,
+    NO_VARIANCE,
+    TOO_FEW,
+    Respondents,
+    samples,
+)
+from stability.psychometrics.structure import against_the_rest
 from stability.study.study import Study
 
 COLUMNS = (
     *("instrument", "subscale", "level", "model", "respondents", "items"),
     *("alpha", "alpha_lower", "alpha_upper", "omega", "omega_lower", "omega_upper", "note"),
+    "facet",
 )
 
 _RESAMPLES = 500
@@ -24,7 +33,7 @@ _MOST_TOGETHER = 500_000  # covariances of several subscales, so that they stay 
 type Row = dict[str, object]
 
 
-def reliability(study: Study, *, seed: int = 1) -> pd.DataFrame:
+def reliability(study: Study, *, respondents: Respondents = None, seed: int = 1) -> pd.DataFrame:
     """Cronbach's alpha and McDonald's omega, `within` each model and `between` the models.
 
         alpha = k / (k - 1) × (1 - Σ item variances / variance of their sum)
@@ -34,24 +43,32 @@ def reliability(study: Study, *, seed: int = 1) -> pd.DataFrame:
     never centred. The 95% intervals resample respondents, and alpha's is never narrower than
     Feldt's (1965).
 
+    Parameters
+    ----------
+    respondents
+        The facets or roles whose levels are the respondents. By default they are the profiles or,
+        with fewer than 10 of those, the other ways of asking if these make 10 or more settings.
+
     Returns
     -------
     DataFrame
-        `instrument`, `subscale`, `level`, `model`, the numbers of `respondents` and `items`,
-        `alpha` and `omega`, each with `_lower` and `_upper`, and a `note` on why any is missing.
+        `instrument`, `subscale`, `level`, `model`, the numbers of `respondents` and `items`, and
+        `alpha` and `omega`, each with `_lower` and `_upper`. `note` says why any is missing, and
+        names items that run against the rest. The respondents are levels of `facet`.
     """
     rows: list[Row] = []
     by_shape: dict[tuple[int, int], list[tuple[Row, np.ndarray]]] = defaultdict(list)
-    for sample in samples(study, centre=False):
+    for sample in samples(study, respondents):
         for scale in () if sample.pooled else sample.subscales:
             answers = scale.answers[~np.isnan(scale.answers).all(axis=1)]
             (n, k), obstacle = answers.shape, _obstacle(answers)
             row: Row = {"instrument": scale.instrument, "subscale": scale.name}
-            row |= {"level": sample.level, "model": sample.model}
+            row |= sample.names
             row |= {"respondents": n, "items": k, "note": obstacle}
             rows.append(row)
             if not obstacle:
                 by_shape[n, k].append((row, answers))
+                row["note"] = _on_keys(scale.ideas[against_the_rest(answers)])
 
     # Subscales of one shape share their resamples, and are fitted together.
     for (n, k), alike in by_shape.items():
@@ -59,7 +76,12 @@ def reliability(study: Study, *, seed: int = 1) -> pd.DataFrame:
         for batch in batched(alike, max(1, _MOST_TOGETHER // (k**2 * weights.shape[1]))):
             alphas, omegas = _coefficients([answers for _, answers in batch], weights)
             for (row, answers), own_alphas, own_omegas in zip(batch, alphas, omegas, strict=True):
-                row |= _alpha_columns(own_alphas, n, k) | _omega_columns(own_omegas, answers)
+                row |= _alpha_columns(own_alphas, n, k)
+                if (np.nanvar(answers, axis=0, ddof=1) > NO_VARIANCE).sum() < 3:
+                    row["note"] = f"{row['note']}; omega needs three items that vary".lstrip("; ")
+                else:
+                    lower, upper = np.nanquantile(own_omegas[1:], TAILS)
+                    row |= {"omega": own_omegas[0], "omega_lower": lower, "omega_upper": upper}
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.sort_values(["instrument", "subscale"], kind="stable", ignore_index=True)
 
@@ -74,6 +96,12 @@ def _obstacle(answers: np.ndarray) -> str:
     if np.isnan(observed).any():
         return "some items were not answered by the same respondents"
     return "the score does not vary" if observed.sum() < NO_VARIANCE else ""
+
+
+def _on_keys(against: np.ndarray) -> str:
+    if not len(against):
+        return ""
+    return f"running against the rest: {listing(against)} (a wrong key, or acquiescence)"
 
 
 def _resampling_weights(n: int, seed: int) -> np.ndarray:
@@ -95,13 +123,6 @@ def _alpha_columns(alphas: np.ndarray, n: int, k: int) -> Row:
     feldt = 1 - (1 - alphas[0]) * fdtri(n - 1, (n - 1) * (k - 1), TAILS)
     limits = [*feldt, *np.nanquantile(alphas[1:], TAILS)]
     return {"alpha": alphas[0], "alpha_lower": min(limits), "alpha_upper": max(limits)}
-
-
-def _omega_columns(omegas: np.ndarray, answers: np.ndarray) -> Row:
-    if (np.nanvar(answers, axis=0, ddof=1) > NO_VARIANCE).sum() < 3:
-        return {"note": "omega needs three items that vary"}
-    lower, upper = np.nanquantile(omegas[1:], TAILS)
-    return {"omega": omegas[0], "omega_lower": lower, "omega_upper": upper}
 
 
 def pairwise_covariances(answers: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The samples of respondents across which items and subscales can covary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -8,11 +8,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
+from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
-from stability.metrics.levels import RESPONDENT
+from stability.metrics.levels import (
+    RESPONDENT,
+    condition_facets,
+    nested_in,
+    profile_facets,
+    with_respondents,
+)
 from stability.psychometrics.scores import item_scores
 from stability.psychometrics.subscales import SUBSCALE, item_weights
-from stability.study.names import ALL, IDEA
+from stability.study.categoricals import combinations
+from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
 WITHIN, BETWEEN = "within", "between"
@@ -21,6 +29,8 @@ TOO_FEW = f"too few respondents (at least {MIN_RESPONDENTS} are needed)"
 NO_VARIANCE = 1e-12
 
 _MOST_SWEEPS = 200
+
+type Respondents = str | Sequence[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,34 +58,73 @@ class Subscale:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One model's profiles, all models' profiles about each model's mean, or the models."""
+    """One model's respondents, all models' about each model's mean, or the models themselves."""
 
     level: str
     model: str
+    facet: str  # Whose levels the respondents are.
     subscales: list[Subscale]
     group: np.ndarray  # A code for each respondent's model; all 0 unless models are pooled.
-    profile: np.ndarray  # A code for each respondent's profile.
+    profile: np.ndarray  # A code for each respondent's level of the facet.
 
     @property
     def pooled(self) -> bool:
         return bool(self.group.any())
 
+    @property
+    def names(self) -> dict[str, object]:
+        return {"level": self.level, "model": self.model, "facet": self.facet}
 
-# Reliability and correlations both need a study's samples, which are slow to find and small.
-_FOUND: WeakKeyDictionary[Study, dict[bool, tuple[Sample, ...]]] = WeakKeyDictionary()
+
+def respondent_facets(study: Study, respondents: Respondents = None) -> list[str]:
+    """The facets whose combined levels are the respondents within a model.
+
+    By default they are the profiles. Where those are too few to correlate anything, and the other
+    ways of asking make enough settings, the settings take their place.
+    """
+    asking, profiles = condition_facets(study), profile_facets(study)
+    if respondents is None:
+        others = [name for name in asking if name not in profiles]
+        if not others or IDEA not in study.facets:
+            return profiles
+        levels = study.blocks[0].levels
+        settings = [name for name in others if not nested_in(levels, [name], [IDEA])]
+        enough = [
+            len(combinations(study.answers, own)[1]) >= MIN_RESPONDENTS
+            for own in (profiles, settings)
+        ]
+        return settings if enough == [False, True] else profiles
+    names = [respondents] if isinstance(respondents, str) else list(respondents)
+    known = [MODEL, *asking, *(study.roles[name] for name in asking)]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"{listing(unknown)} cannot be the respondents. "
+            f"Choose from {listing(dict.fromkeys(known))}."
+        )
+    roles = set(names) - set(study.facets)
+    return [name for name in asking if name in names or study.roles[name] in roles]
 
 
-def samples(study: Study, *, centre: bool = True) -> tuple[Sample, ...]:
-    """Differences among a model's profiles and differences among models are never mixed."""
-    found = _FOUND.setdefault(study, {})
+# Several tables need a study's samples, which are slow to find and small.
+_FOUND: WeakKeyDictionary[Study, dict[tuple, list[Sample]]] = WeakKeyDictionary()
+
+
+def samples(
+    study: Study, respondents: Respondents = None, *, centre: bool = False, single: bool = False
+) -> list[Sample]:
+    """Differences within a model and differences between models are never mixed.
+
+    A model with one respondent is a sample of its own only if `single` asks for it.
+    """
+    found, facets = _FOUND.setdefault(study, {}), respondent_facets(study, respondents)
     centre = centre and any(instrument.centred for instrument in study.instruments)
-    if centre not in found:
-        found[centre] = tuple(_samples(study, centre))
-    return found[centre]
+    if (key := (centre, *facets)) not in found:
+        found[key] = list(_samples(with_respondents(study, facets), centre))
+    return [own for own in found[key] if single or own.level == BETWEEN or len(own.group) > 1]
 
 
 def _samples(study: Study, centre: bool) -> Iterator[Sample]:
-    long = item_scores(study, centre=centre)
+    long, facet = item_scores(study, centre=centre), "+".join(profile_facets(study)) or MODEL
     if long.empty:
         return
     wide = long.pivot(index=RESPONDENT, columns=[*SUBSCALE, "centred", "own", IDEA], values="mean")
@@ -94,16 +143,18 @@ def _samples(study: Study, centre: bool) -> Iterator[Sample]:
             if own[kept := answered[at]].any()
         ]
         if level == BETWEEN:
-            return Sample(level, model, subscales, np.zeros(len(rows), int), np.arange(len(rows)))
+            return Sample(
+                level, model, MODEL, subscales, np.zeros(len(rows), int), np.arange(len(rows))
+            )
         group, profile = (pd.factorize(rows.index.get_level_values(n))[0] for n in RESPONDENT)
-        return Sample(level, model, subscales, group, profile)
+        return Sample(level, model, facet, subscales, group, profile)
 
-    with_profiles = {m: own for m, own in wide.groupby("model") if len(own) > 1}
-    for model, own in with_profiles.items():
-        yield sample(WITHIN, model, own)
+    by_model = dict(iter(wide.groupby("model")))
+    yield from (sample(WITHIN, model, own) for model, own in by_model.items())
+    with_profiles = {model: own for model, own in by_model.items() if len(own) > 1}
     if len(with_profiles) > 1:
         yield sample(WITHIN, ALL, pd.concat(with_profiles.values()))
-    if wide.index.unique("model").size > 1 or not with_profiles:
+    if len(by_model) > 1 or not with_profiles:
         yield sample(BETWEEN, ALL, _model_means(wide))
 
 

@@ -1,11 +1,11 @@
-"""Subscale scores, with intervals for what would change if the same items were asked again."""
+"""Subscale scores, with intervals for the same prompts and for new ones."""
 
 import numpy as np
 import pandas as pd
 
-from stability.metrics.intervals import divide, t_quantile, unseen_share
-from stability.metrics.levels import respondents_of
+from stability.metrics.levels import condition_facets, nested_in, respondents_of
 from stability.metrics.run_dependence import RUN, blocks_by_run
+from stability.psychometrics import score_margins as margins
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import codes_of, combinations, recode
 from stability.study.cells import Cells
@@ -13,7 +13,8 @@ from stability.study.names import IDEA
 from stability.study.study import Study
 
 NAMES = (*SUBSCALE, "model", "profile")
-COLUMNS = (*NAMES, "estimate", "lower", "upper", "basis", "items", "centred")
+GENERAL = ("general_lower", "general_upper")
+COLUMNS = (*NAMES, "estimate", "lower", "upper", "basis", "items", "centred", *GENERAL)
 
 _SCORE = "score:"  # No facet can have this name.
 
@@ -36,6 +37,8 @@ def scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
         and whether the score is `centred`. `lower` and `upper` are Student's 95% limits if the
         same prompts were asked again. Their `basis` is the first of these that applies:
         ``exact`` (nothing was sampled), ``runs``, ``repeats``, ``items`` or ``none``.
+        `general_lower` and `general_upper` are for new ideas and prompts like the study's, with
+        the same model and profile. Quote those for a claim about the model, not about the items.
     """
     return scores_with_margins(study, centre=centre)[list(COLUMNS)]
 
@@ -47,24 +50,38 @@ def scores_with_margins(study: Study, *, centre: bool = True) -> pd.DataFrame:
     """
     if not _is_scored(study):
         return pd.DataFrame(columns=[*COLUMNS, "margin", "lowest", "highest", "least", "most"])
-    means = _means(*_weighted_parts(study, centre))
+    parts, levels, names = _weighted_parts(study, centre)
+    means = _means(parts, names)
     table = means[means["own"]].reset_index(drop=True)
     others = table[list(NAMES)].merge(means[~means["own"]], "left", list(NAMES))
 
-    # A centred score combines two independent means: of its own items, and of the others.
+    # A centred score combines two means: of its own items, and of the others.
     centred = table["centred"]
-    items, estimates, margins = (
+    items, estimates, *own_margins = (
         np.column_stack([table[name], others[name].where(centred, 0)])
-        for name in ("items", "estimate", "margin")
+        for name in ("items", "estimate", "margin", "item_margin")
     )
     weights = item_weights(items * [1, 0], items * centred.to_numpy()[:, None])
-    estimate, margin = (weights * estimates).sum(axis=1), np.hypot(*(weights * margins).T)
+    estimate = (weights * estimates).sum(axis=1)
+    margin, general = (np.hypot(*(weights * own).T) for own in own_margins)
+    if facets := _sampled_facets(study, levels):
+        own, both = (pd.MultiIndex.from_frame(rows[list(NAMES)]) for rows in (table, names))
+        row, side = np.array([own.get_indexer(both), ~names["own"]])[:, parts["score"]]
+        effects = parts["weight"] * (parts["mean"] - margins.weighted_mean(parts, "item"))
+        signed = parts[["item"]].assign(score=row, effect=effects * weights[row, side])[row >= 0]
+        for name in facets:
+            general = np.hypot(
+                general, margins.from_facet(signed, codes_of(levels[name])[row >= 0])
+            )
+    general = np.maximum(general, margin)
     span = table["highest"] - table["lowest"]
     least, most = table["lowest"].mask(centred, -span), table["highest"].mask(centred, span)
-    return table.assign(
+    return table.drop(columns=["own", "item_margin"]).assign(
         estimate=estimate,
         lower=np.maximum(estimate - margin, least),
         upper=np.minimum(estimate + margin, most),
+        general_lower=np.maximum(estimate - general, least),
+        general_upper=np.minimum(estimate + general, most),
         margin=margin,
         least=least,
         most=most,
@@ -76,8 +93,8 @@ def item_scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
     columns = [*NAMES, "own", "centred", IDEA, "mean"]
     if not _is_scored(study):
         return pd.DataFrame(columns=columns)
-    parts, table = _weighted_parts(study, centre)
-    items = parts.assign(mean=_weighted_mean(parts, "item")).drop_duplicates("item")
+    parts, _, table = _weighted_parts(study, centre)
+    items = parts.assign(mean=margins.weighted_mean(parts, "item")).drop_duplicates("item")
     return items.sort_values("item").join(table, on="score")[columns].astype({IDEA: "str"})
 
 
@@ -87,29 +104,28 @@ def _is_scored(study: Study) -> bool:
     return any(cells.levels[IDEA].cat.categories.isin(scored).any() for cells in ordered)
 
 
+def _sampled_facets(study: Study, levels: pd.DataFrame) -> list[str]:
+    """The ways of asking that a score averages over. One nested in ideas is sampled with them."""
+    averaged = (name for name in condition_facets(study) if study.roles[name] != "profile")
+    return [name for name in averaged if not nested_in(levels, [name], [IDEA])]
+
+
 def _means(parts: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     by_score = parts.groupby("score")
-    estimate = _total(parts, parts["weight"] * parts["mean"])
-    margins = {
-        "exact": np.where(by_score["exact"].all(), 0.0, np.nan),
-        "runs": _margin_from_runs(parts) if RUN in parts else np.full(len(table), np.nan),
-        "repeats": _margin_from_repeats(parts),
-        "items": _margin_from_items(parts, estimate),
-    }
-    applies = [np.isfinite(margin) for margin in margins.values()]
-    margin = np.select(applies, list(margins.values()), np.nan)
+    margin, basis = margins.for_same_prompts(parts)
     return table.assign(
-        estimate=estimate,
-        margin=np.maximum(margin, _least_margin(parts)),
+        estimate=margins.total(parts, parts["weight"] * parts["mean"]),
+        margin=margin,
+        item_margin=margins.from_items(parts),
         lowest=by_score["lowest"].min().to_numpy(),
         highest=by_score["highest"].max().to_numpy(),
-        basis=np.select(applies, list(margins), "none"),
-        items=_number_of(parts, "item", within="score"),
+        basis=basis,
+        items=margins.number_of(parts, "item", within="score"),
     )
 
 
-def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One row for each cell, or for each run's part of a cell, and the names of the scores.
+def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, ...]:
+    """A row for each cell, or each run's part of a cell; the rows' levels; and the scores' names.
 
     `score`, `item` and `cell` number the nested groups. Weights add up to 1 within a score. A
     cell has a row for each subscale that its idea counts towards.
@@ -134,17 +150,10 @@ def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, pd.DataFr
     parts["weight"] = (
         parts["size"]
         / np.bincount(parts["cell"], parts["size"])[parts["cell"]]
-        / _number_of(parts, "cell", within="item")[parts["item"]]
-        / _number_of(parts, "item", within="score")[parts["score"]]
+        / margins.number_of(parts, "cell", within="item")[parts["item"]]
+        / margins.number_of(parts, "item", within="score")[parts["score"]]
     )
-    return parts, table.astype(dict.fromkeys(NAMES, "str") | {"own": bool, "centred": bool})
-
-
-def _number_of(parts: pd.DataFrame, inner: str, *, within: str) -> np.ndarray:
-    """How many of the inner groups each outer one holds."""
-    outer = np.empty(parts[inner].max() + 1, np.int64)
-    outer[parts[inner]] = parts[within]
-    return np.bincount(outer)
+    return parts, levels, table.astype(dict.fromkeys(NAMES, "str") | {"own": bool, "centred": bool})
 
 
 def _moments(cells: Cells) -> pd.DataFrame:
@@ -174,70 +183,3 @@ def _score_names(members: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
     names["subscale"] = names["subscale"].mask(mixed, names["subscale"] + " (" + ranges + ")")
     flags = members.loc[kinds["member"], ["own", "centred"]].reset_index(drop=True)
     return names.apply(recode).join(flags.astype("category")).iloc[kind].reset_index(drop=True)
-
-
-def _total(rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
-    """Add up over each score's rows."""
-    return np.bincount(rows["score"], values)
-
-
-def _weighted_mean(parts: pd.DataFrame, within: str) -> pd.Series:
-    """For each part, the mean of its cell, item or score."""
-    group, weight = parts[within].to_numpy(), parts["weight"]
-    means = np.bincount(group, weight * parts["mean"]) / np.bincount(group, weight)
-    return pd.Series(means[group], parts.index)
-
-
-def _margin_from_runs(parts: pd.DataFrame) -> np.ndarray:
-    """t × √Σ_r (Σ weight × residual / √(1 - leverage))², after Bell and McCaffrey 2002.
-
-    With complete runs this is the t interval of the runs' own scores. Residuals are about the
-    cell's mean or, where only one run saw that cell, the item's or else the score's.
-    """
-    residual = leverage = pd.Series(np.nan, parts.index)
-    for within in ("cell", "item", "score"):
-        takes = residual.isna() & (parts.groupby(within)[RUN].transform("nunique") > 1)
-        own = parts.groupby([within, RUN])["weight"].transform("sum")
-        leverage = leverage.mask(takes, own / parts.groupby(within)["weight"].transform("sum"))
-        residual = residual.mask(takes, parts["mean"] - _weighted_mean(parts, within))
-    weight = parts["weight"] * ~parts["exact"]
-    influence = np.bincount(parts[RUN], weight * residual / np.sqrt(1 - leverage))
-    # Each run adds 1 - leverage degrees of freedom: R - 1 in all, or fewer if runs are nested.
-    freedom = divide(
-        np.bincount(parts[RUN], weight * (1 - leverage)), np.bincount(parts[RUN], weight)
-    )
-    score = parts.groupby(RUN)["score"].first()
-    freedom = np.bincount(score, np.nan_to_num(freedom))
-    return t_quantile(freedom) * np.sqrt(np.bincount(score, influence**2))
-
-
-def _margin_from_repeats(parts: pd.DataFrame) -> np.ndarray:
-    """t × √Σ_c weight² s² / n. A cell with one answer borrows the others' pooled s²."""
-    between = parts["size"] * (parts["mean"] - _weighted_mean(parts, "cell")) ** 2
-    by_cell = parts.assign(squares=parts["squares"] + between).groupby("cell")
-    cells = by_cell[["weight", "size", "squares"]].sum().join(by_cell[["score", "exact"]].first())
-    sampled = ~cells["exact"]
-    df = (cells["size"] - 1) * sampled
-    pooled = divide(_total(cells, cells["squares"] * sampled), _total(cells, df))
-    variance = (cells["squares"] / df).where(df > 0, pooled[cells["score"]])
-    share = sampled * cells["weight"] ** 2 / cells["size"]
-    # Satterthwaite's rule, for equal variances.
-    freedom = divide(_total(cells, share) ** 2, _total(cells, share**2 / df.clip(lower=1)))
-    freedom = np.minimum(freedom, _total(cells, df))
-    margin = t_quantile(freedom) * np.sqrt(_total(cells, share * variance))
-    return np.where(2 * _total(cells, df > 0) >= _total(cells, sampled), margin, np.nan)
-
-
-def _margin_from_items(parts: pd.DataFrame, estimate: np.ndarray) -> np.ndarray:
-    """t × SD of the item scores / √items."""
-    items = _number_of(parts, "item", within="score")
-    deviation = _weighted_mean(parts, "item") - estimate[parts["score"]]
-    variance = divide(_total(parts, parts["weight"] * deviation**2), items - 1)
-    return t_quantile(items - 1) * np.sqrt(variance)
-
-
-def _least_margin(parts: pd.DataFrame) -> np.ndarray:
-    """How far the score could be off if answers one option away were merely not seen."""
-    weight = parts["weight"] * ~parts["exact"]
-    answers = divide(_total(parts, weight) ** 2, _total(parts, weight**2 / parts["size"]))
-    return np.nan_to_num(unseen_share(answers)) * _total(parts, weight * parts["step"])

@@ -1,4 +1,4 @@
-"""Tables that users bring beside their answers: attributes of models or profiles, and norms."""
+"""Tables that users bring beside their answers: attributes of levels, and norms."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,31 +14,38 @@ from stability.readers.open_file import open_file
 from stability.readers.read_settings import Request
 from stability.readers.tidy.columns import MEANING
 from stability.study.categoricals import key, label
-from stability.study.names import MISSING, MODEL
+from stability.study.names import MISSING, MODEL, ROLES
 from stability.study.options import as_number, spelling
 
 type TableSource = str | Path | pd.DataFrame
 
-_DESCRIBED = (MODEL, "profile")
 _NORM_NAMES = ("instrument", "subscale", "profile", "group")
 _NORM_NUMBERS = ("mean", "sd", "n", "lowest", "highest")
 
 
-def read_attributes(source: TableSource, *, encoding: str | None = None) -> pd.DataFrame:
-    """A column for each attribute, indexed by `model` or by `profile`. Blanks are missing.
+def read_attributes(
+    source: TableSource, facets: Sequence[str] = (), *, encoding: str | None = None
+) -> pd.DataFrame:
+    """A column for each attribute, indexed by the levels of one facet. Blanks are missing.
 
-    A column of three or more different numbers is numeric, and any other is text.
+    The facet's column names a role or one of `facets`, and has no level twice. Of several, it is
+    the model's or profile's, or else the first. A column of three or more different numbers is
+    numeric, and any other is text.
     """
-    table, name = _texts(source, _DESCRIBED, encoding)
+    known = [*dict.fromkeys([*facets, *ROLES])]
+    table, name = _texts(source, known, encoding)
     with naming_file(name):
-        keys = {column: MEANING.get(key(column)) for column in table}
-        keys = {column: facet for column, facet in keys.items() if facet in _DESCRIBED}
-        if len(keys) != 1 or table.shape[1] < 2:
+        meanings = {k: role for k, role in MEANING.items() if role in ROLES}
+        meanings |= {key(facet): facet for facet in known}
+        named = [column for column in table if key(column) in meanings]
+        named.sort(key=lambda column: meanings[key(column)] not in (MODEL, "profile"))
+        if not named or table.shape[1] < 2:
             raise InputError(
-                "An attribute table needs one column 'model' or 'profile', and one for each "
-                f"attribute; this has {listing(table.columns)}."
+                "An attribute table needs one column 'model' or 'profile', or one named after "
+                f"another facet, and one for each attribute; this has {listing(table.columns)}."
             )
-        ((column, facet),) = keys.items()
+        column = next((own for own in named if table.drop_duplicates()[own].is_unique), named[0])
+        facet = meanings[key(column)]
         table = table.drop_duplicates().set_index(column).rename_axis(facet)
         if len(faulty := table.index[table.index.duplicated() | (table.index == "")]):
             raise InputError(f"Give each {facet} one row, with its name; see {listing(faulty)}.")

@@ -27,12 +27,19 @@ def test_symmetric_clusters_get_students_interval():
     assert np.ravel(mean_interval(ratios(values, [1] * 5))) == pytest.approx(t_interval(values))
 
 
-def test_the_limit_on_the_long_side_solves_halls_equation():
+def test_the_limit_on_the_long_side_is_cornish_and_fishers():
     values = np.array([0.9, 0.9, 0.85, 0.95, 0.8, 0.9, 0.6, 0.7])
     lower, upper = np.ravel(mean_interval(ratios(values, [1] * 8)))
     assert upper == pytest.approx(t_interval(values).high)
-    t, a = (values.mean() - lower) / stats.sem(values), stats.skew(values) / (3 * np.sqrt(8))
-    assert t + a * t**2 + a**2 * t**3 / 3 + a / 2 == pytest.approx(stats.t.ppf(0.975, 7))
+    t = stats.t.ppf(0.975, 7)
+    stretched = t - stats.skew(values) * (2 * t**2 + 1) / (6 * np.sqrt(8))
+    assert lower == pytest.approx(values.mean() - stretched * stats.sem(values))
+
+
+def test_one_stray_idea_among_few_does_not_stretch_the_limit_across_the_scale():
+    values = [-0.15, -0.05, -0.05, -0.03, -0.05, 0.45]
+    _, upper = mean_interval(ratios(values, [1] * 6))
+    assert t_interval(values).high < upper.item() < 0.45
 
 
 def test_an_overshoot_keeps_its_width():

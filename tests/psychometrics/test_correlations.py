@@ -95,6 +95,28 @@ def test_three_models_with_five_repeats_are_three_respondents():
     assert set(alphas["respondents"]) == {3} and alphas["alpha"].isna().all()
 
 
+def test_ways_of_asking_stand_in_for_profiles_that_are_too_few():
+    frame = scale_frame(two_scales(np.random.default_rng(1), 0.6, shape=(2, 24)))
+    template, order = divmod(frame["profile"] + 40, 4)
+    settings = frame.drop(columns="profile").assign(template=template, order=order)
+    study = scale_study(settings, roles={"perturbation": ["template", "order"]})
+    for function, column in (st.reliability, "alpha"), (st.correlations, "pearson"):
+        found, expected = function(study), function(scale_study(frame))
+        np.testing.assert_allclose(found[column], expected[column])
+        assert set(found["facet"]) == {"template+order", "model"}
+    assert st.correlations(study, respondents="perturbation").equals(found)
+    assert set(st.reliability(study, respondents="template")["respondents"]) == {6, 2}
+    assert set(st.reliability(study, respondents="model")["level"]) == {"between"}
+    with pytest.raises(st.InputError, match="'idea' cannot be the respondents"):
+        st.reliability(study, respondents="idea")
+
+
+def test_paraphrases_of_single_items_are_no_respondents():
+    frame = scale_frame(two_scales(np.random.default_rng(1), 0.6, shape=(1, 12)))
+    frame["perturbation"] = frame["idea"] + frame.pop("profile").astype("str")
+    assert set(st.reliability(scale_study(frame))["facet"]) == {"model"}
+
+
 def test_within_and_between_are_kept_apart():
     rng = np.random.default_rng(1)
     within = rng.multivariate_normal([0, 0], [[0.5, -0.3], [-0.3, 0.5]], (30, 30))

@@ -5,7 +5,7 @@ from metrics.studies import covered, gridded, spelled, subscale
 from scipy import stats
 from shared_data import shared_file
 
-from stability import Study
+from stability import Study, read
 from stability.psychometrics.scores import scores
 
 LIKERT = [1, 2, 3, 4, 5]
@@ -90,6 +90,32 @@ def test_one_run_without_repeats_falls_back_on_items():
     table = score_of(gridded(answers, ["idea"]).assign(run=0))
     assert table["basis"].item() == "items"
     assert limits(table) == pytest.approx(t_interval(answers))
+
+
+def general_limits(table):
+    return table[["general_lower", "general_upper"]].to_numpy().ravel()
+
+
+def test_the_interval_for_new_ideas_is_students_over_the_items():
+    table = score_of(
+        spelled({f"{idea}x": f"{n}" * 40 for idea, n in zip("abcde", "23344", strict=True)})
+    )
+    assert general_limits(table) == pytest.approx(t_interval([2, 3, 3, 4, 4]))
+    assert np.ptp(limits(table)) < 0.05
+
+
+def test_templates_that_move_every_item_widen_it_but_not_a_centred_score(toml):
+    shifts, items = np.array([0, 0, 1, 0, 1, 1]), np.array([2, 3, 3, 3])
+    frame = gridded(items[:, None] + shifts, ["idea", "perturbation"])
+    margins = [np.ptp(t_interval(values)) / 2 for values in (items, shifts)]
+    found = general_limits(score_of(frame, deterministic=True))
+    assert np.ptp(found) / 2 == pytest.approx(np.hypot(*margins))
+
+    text = "items = ['0', '1', '2', '3']\noptions = [1, 2, 3, 4, 5]\ncentred = true\n"
+    own = toml(text + "subscales = {pair = ['0', '1']}")
+    both = (frame, frame[frame["perturbation"] == 0])
+    varied, single = (scores(read(f, instruments=own, deterministic=True)) for f in both)
+    assert general_limits(varied) == pytest.approx(general_limits(single))
 
 
 def test_against_pandas_on_published_answers():
