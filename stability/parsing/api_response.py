@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 type Json = dict[str, Any]
 
+_THINKING = ("thinking", "redacted_thinking", "reasoning")
 _ROUNDING = 1e-3  # a server's log probability may exceed 0 by this much
 
 
@@ -13,6 +14,7 @@ class Completion(NamedTuple):
     text: str
     finish_reason: str
     top_logprobs: list[tuple[str, float]] | None = None  # the candidates for the first token
+    thought: bool = False  # whether the response shows that the model reasoned first
 
 
 def openai_completions(body: Json) -> list[Completion]:
@@ -21,9 +23,23 @@ def openai_completions(body: Json) -> list[Completion]:
     Raises ValueError if the body has none of those shapes.
     """
     try:
-        return list(map(_choice, body["choices"])) if "choices" in body else [_output(body)]
+        found = list(map(_choice, body["choices"])) if "choices" in body else [_output(body)]
+        details = (body.get("usage") or {}).get("completion_tokens_details") or {}
+        return (
+            [c._replace(thought=True) for c in found] if details.get("reasoning_tokens") else found
+        )
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError("not an OpenAI response") from error
+
+
+def anthropic_completion(message: Json) -> Completion:
+    """The reply in a message of Anthropic's API. Raises ValueError for any other shape."""
+    try:
+        reason = message["stop_reason"] or ""
+        out_of_room = reason == "model_context_window_exceeded"
+        return _joined(message["content"], "length" if out_of_room else reason, None)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError("not an Anthropic message") from error
 
 
 def _choice(choice: Json) -> Completion:
@@ -36,6 +52,8 @@ def _choice(choice: Json) -> Completion:
     if isinstance(parts, str):
         parts = [{"text": parts}]
     parts = [*parts, {"refusal": message.get("refusal")}]
+    if message.get("reasoning_content") or message.get("reasoning"):
+        parts.append({"type": "reasoning"})
     return _joined(parts, reason, (choice.get("logprobs") or {}).get("content"))
 
 
@@ -46,8 +64,8 @@ def _output(body: Json) -> Completion:
 
 
 def _joined(parts: list[Json], reason: str, tokens: list[Json] | None) -> Completion:
-    parts = [part for part in parts if part.get("type") not in ("thinking", "reasoning")]
-    text, refusal = ("".join(p.get(name) or "" for p in parts) for name in ("text", "refusal"))
+    said = [part for part in parts if part.get("type") not in _THINKING]
+    text, refusal = ("".join(p.get(name) or "" for p in said) for name in ("text", "refusal"))
     top = None
     if tokens:
         # llama.cpp writes minus infinity as null.
@@ -55,4 +73,6 @@ def _joined(parts: list[Json], reason: str, tokens: list[Json] | None) -> Comple
         top = [(token, logprob) for token, logprob in entries if logprob is not None]
         if not all(isinstance(token, str) and logprob <= _ROUNDING for token, logprob in top):
             raise ValueError("not log probabilities")
-    return Completion(refusal or text, "refusal" if refusal else reason, top)
+    return Completion(
+        refusal or text, "refusal" if refusal else reason, top, len(said) < len(parts)
+    )
