@@ -1,4 +1,4 @@
-"""From the command line's INPUT and settings to what a report describes."""
+"""From the command line's INPUT and settings to a study, and to what a report describes."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,7 +8,6 @@ from stability.errors import InputError, setting
 from stability.published.load import load
 from stability.published.registry import registry
 from stability.readers.read import read
-from stability.study.options import split_options
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # it loads SciPy, which `open_input` does without
@@ -17,31 +16,38 @@ if TYPE_CHECKING:  # it loads SciPy, which `open_input` does without
 _FOR_FILES = ("wide", "parse", "markers", "encoding")
 
 
-def describe_input(
+def study_for(
+    out: Path | None,
     text: str,
-    out: Path,
     *,
     where: Mapping[str, Sequence[str]],
     refusal_as_option: bool,
+    **keywords: Any,
+) -> Study:
+    """Read a command's study, unless its results in `out` would overwrite an input."""
+    _protect(out, text, keywords["items"])
+    study = open_input(text, **keywords).select(**where)
+    return study.with_refusal_as_option() if refusal_as_option else study
+
+
+def description_for(
+    out: Path,
+    study: Study,
+    *,
     attributes: Sequence[str],
     norms: str | None,
     seed: int | None,
-    **keywords: Any,
+    encoding: str | None,
 ) -> "Description":
-    """Read the study and its side tables, unless a report in `out` would overwrite one."""
+    """The study with its side tables, unless a report in `out` would overwrite one."""
     from stability.psychometrics.side_tables import read_attributes, read_norms
-    from stability.report.output.folder import protect_inputs
     from stability.report.tables import Description
 
-    inputs = (text, keywords["items"], norms, *attributes)
-    protect_inputs(out, [Path(given).expanduser() for given in inputs if given])
-    study = open_input(text, **keywords)
-    for facet, texts in where.items():
-        study = study.select(**{facet: [n for t in texts for n in levels_named(t, study, facet)]})
+    _protect(out, norms, *attributes)
     return Description(
-        study.with_refusal_as_option() if refusal_as_option else study,
-        attributes=[read_attributes(file, encoding=keywords["encoding"]) for file in attributes],
-        norms=None if norms is None else read_norms(norms, encoding=keywords["encoding"]),
+        study,
+        attributes=[read_attributes(file, encoding=encoding) for file in attributes],
+        norms=None if norms is None else read_norms(norms, encoding=encoding),
         seed=Description.seed if seed is None else seed,
     )
 
@@ -55,7 +61,8 @@ def open_input(text: str, **keywords: Any) -> Study:
     return load(text, **keywords)
 
 
-def levels_named(text: str, study: Study, facet: str) -> list[str]:
-    """The levels in `a,b`. Text that is itself a level is not split, so one may hold a comma."""
-    levels = study.answers[facet].cat.categories if facet in study.facets else ()
-    return [text] if text in levels else split_options(text)
+def _protect(out: Path | None, *inputs: str | None) -> None:
+    from stability.report.output.folder import protect_inputs
+
+    if out is not None:
+        protect_inputs(out, [Path(given).expanduser() for given in inputs if given])

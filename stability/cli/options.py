@@ -159,6 +159,7 @@ def numbers[N](flag: str, pairs: Sequence[str] | None, kind: Callable[[str], N])
 
 
 def models(text: str | None, study: "Study") -> list[str] | None:
-    from stability.api.inputs import levels_named
+    from stability.study.selection import choose_levels
 
-    return None if text is None else levels_named(text, study, "model")
+    levels = study.answers["model"].cat.categories if "model" in study.facets else ()
+    return None if text is None else choose_levels("model", text, levels)

@@ -1,14 +1,20 @@
-"""The `analyze` and `describe` commands, which read a study in the same way."""
+"""The `analyze` and `describe` commands, and the arguments of any command that reads a study."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from stability.cli import options as opt
 from stability.cli.exit_codes import NOT_CONVERGED
 
+if TYPE_CHECKING:
+    from stability.study.study import Study
 
-# One signature, so that the same command line serves for a quick look and for the full analysis.
-def study_command(
-    context: typer.Context,
+
+def _read_study(
     source: opt.Source,
     out: opt.Out,
     options: opt.Options = None,
@@ -26,25 +32,14 @@ def study_command(
     parse: opt.Parse = False,
     markers: opt.Markers = None,
     encoding: opt.Encoding = None,
-    attributes: opt.Attributes = None,
-    norms: opt.Norms = None,
-    scale: opt.Scale = None,
-    spec: opt.Spec = None,
-    seed: opt.Seed = None,
-    budget: opt.Budget = None,
-    scheduler: opt.Scheduler = None,
-) -> None:
-    from stability.api import analyze
-    from stability.api.inputs import describe_input
+) -> "Study":
+    from stability.api.inputs import study_for
 
-    description = describe_input(
-        source,
+    return study_for(
         out,
+        source,
         where=opt.grouped("--where", where),
         refusal_as_option=refusal_as_option,
-        attributes=attributes or (),
-        norms=norms,
-        seed=seed,
         options=opt.listed(options),
         ordered=ordered,
         shared=shared,
@@ -58,6 +53,48 @@ def study_command(
         parse=parse,
         markers=opt.listed(markers),
         encoding=encoding,
+    )
+
+
+def reads_study(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command INPUT, --out and the reading flags, and pass it the study as first argument.
+
+    To get the value of one of those flags, or to change its default, the command declares it too.
+    """
+    _, *own = signature(command).parameters.values()
+    reading = signature(_read_study).parameters
+
+    @wraps(command)
+    def with_study(**given: Any) -> None:
+        study = _read_study(**{name: given[name] for name in reading})
+        command(study, **{parameter.name: given[parameter.name] for parameter in own})
+
+    merged = {p.name: p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*reading.values(), *own)}
+    with_study.__signature__ = Signature(list(merged.values()))  # type: ignore[attr-defined]
+    with_study.__annotations__ = {name: parameter.annotation for name, parameter in merged.items()}
+    return with_study
+
+
+# One signature, so that the same command line serves for a quick look and for the full analysis.
+@reads_study
+def study_command(
+    study: "Study",
+    context: typer.Context,
+    out: opt.Out,
+    encoding: opt.Encoding = None,
+    attributes: opt.Attributes = None,
+    norms: opt.Norms = None,
+    scale: opt.Scale = None,
+    spec: opt.Spec = None,
+    seed: opt.Seed = None,
+    budget: opt.Budget = None,
+    scheduler: opt.Scheduler = None,
+) -> None:
+    from stability.api import analyze
+    from stability.api.inputs import description_for
+
+    description = description_for(
+        out, study, attributes=attributes or (), norms=norms, seed=seed, encoding=encoding
     )
     fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
     fitting = {name: value for name, value in fitting.items() if value is not None}

@@ -1,7 +1,9 @@
-"""Giving every row its options, and matching its answer to one of them."""
+"""Giving every row its options, and matching its answer and the right answer to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import comb
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,14 @@ import pandas as pd
 from stability.errors import InputError, listing, setting
 from stability.study.categoricals import codes_of, combinations, components, renumber
 from stability.study.item_table import scope_of
-from stability.study.names import IDEA
-from stability.study.options import Options, declare_options, infer_options, spelling, split_options
+from stability.study.names import IDEA, TARGET
+from stability.study.options import (
+    Options,
+    declare_options,
+    infer_options,
+    spelling,
+    split_options,
+)
 from stability.study.validation import RowError
 
 
@@ -28,7 +36,11 @@ def assign_options(
 ) -> tuple[tuple[Options, ...], np.ndarray]:
     """The study's distinct option sets, and each row's position among them."""
     if items is None or not {"options", "ordered", "shared"} & set(items):
-        return (_study_options(answers, declared),), np.zeros(len(answers), np.int8)
+        answers = answers.drop(columns=TARGET) if TARGET in facets else answers
+        options = _study_options(answers, declared)
+        if not (options.declared or options.shared) and IDEA in answers:
+            return _letters_by_idea(answers, options)
+        return (options,), np.zeros(len(answers), np.int8)
     scope = scope_of(items, facets)
     scope_of_row, scopes = combinations(answers, scope)
     scopes = scopes.astype("str").merge(items, on=scope, how="left").astype(object)
@@ -73,23 +85,61 @@ def match_answers(
             continue
         text = known[which].get(spelling(given[code - 1]))
         if text is None:
+            value = given[code - 1]
             raise RowError(
-                f"The answer {listing([given[code - 1]])} is not among the options "
+                f"The {answer.name} {listing([value])} is not among the options "
                 f"{listing(option_sets[which].labels, 12)}",
                 np.flatnonzero(pair_of_row == pair),
-                "Add it to the options, leave it empty if it is a non-answer, or, if the answers "
-                f"are free text, have them parsed ({setting('parse', True)}).",
+                "Give the right answer as the option is written."
+                if answer.name == TARGET
+                else f"Add it to the options, or give {setting('missing', [value[:60]])} if it is "
+                f"a non-answer, or {setting('parse', True)} if the answers are free text.",
             )
         matched[pair] = labels.get_loc(text)
     return pd.Series(renumber(pair_of_row, matched, labels), index=answer.index, copy=False)
 
 
+def _chosen(answers: pd.DataFrame) -> list[pd.Series]:
+    """The columns that show what the options were."""
+    return [answers[name] for name in ("answer", TARGET) if name in answers]
+
+
+def _letters_by_idea(
+    answers: pd.DataFrame, options: Options
+) -> tuple[tuple[Options, ...], np.ndarray]:
+    """Each idea's undeclared letters, where the answers show that some ideas have fewer.
+
+    That an idea's last letter was never chosen proves little. But if an idea has all K letters
+    and d were chosen, those lie among the first j with probability C(j, d) / C(K, d). Where far
+    more ideas stop by letter j than that allows, they are taken to have j options.
+    """
+    letters, most = [text.lower() for text in options.labels], len(options)
+    if letters != list(ascii_lowercase[:most]):
+        return (options,), np.zeros(len(answers), np.int8)
+    idea = codes_of(answers[IDEA])
+    chosen = np.zeros((len(answers[IDEA].cat.categories), most + 1), bool)
+    for column in _chosen(answers):
+        position = pd.Index(letters).get_indexer(column.cat.categories.map(spelling))
+        chosen[idea, np.append(position, most)[codes_of(column)]] = True
+    distinct = chosen[:, :most].sum(axis=1)
+    highest = (chosen[:, :most] * np.arange(1, most + 1)).max(axis=1)
+    sizes, unplaced = [], distinct > 0
+    for size in range(2, most):
+        chances = np.array([comb(size, d) / comb(most, d) for d in range(most + 1)])
+        chance = chances[distinct[unplaced]]
+        excess = (highest[unplaced] <= size).sum() - chance.sum()
+        if excess > max((1 - chance).sum() / 3, 3 * np.sqrt(chance @ (1 - chance))):
+            sizes.append(size)
+            unplaced &= highest > size
+    sets = tuple(replace(options, labels=options.labels[:size]) for size in (*sizes, most))
+    return sets, np.searchsorted(sizes, highest).astype(np.int8)[idea]
+
+
 def _study_options(answers: pd.DataFrame, declared: Declared) -> Options:
     if declared.labels is not None:
         return declare_options(declared.labels, ordered=declared.ordered, shared=declared.shared)
-    options = infer_options(
-        answers["answer"].cat.categories, ordered=declared.ordered, shared=declared.shared
-    )
+    seen = [text for column in _chosen(answers) for text in column.cat.categories]
+    options = infer_options(seen, ordered=declared.ordered, shared=declared.shared)
     if IDEA in answers and not options.numeric:
         _, pairs = combinations(answers[[IDEA, "answer"]].dropna(), [IDEA, "answer"])
         family = components(codes_of(pairs[IDEA]), codes_of(pairs["answer"]))

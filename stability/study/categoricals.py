@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,22 @@ _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\0")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
-def label(value: object) -> str:
-    """A value as text: trimmed, with the number 4.0 written 4."""
+def as_text(value: object) -> str:
+    """A value as trimmed text. The float 4.0 is written 4, but the text `4.0` stays."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    text = unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).strip()
+    return unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).strip()
+
+
+def label(value: object) -> str:
+    """A value as trimmed text, with `4.0` written 4."""
+    text = as_text(value)
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def level_named(value: object, levels: Container[str]) -> str:
+    """The level that a value names. `1.0` names `1` only if it is no level itself."""
+    return as_text(value) if as_text(value) in levels else label(value)
 
 
 def key(name: object) -> str:

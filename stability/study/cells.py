@@ -80,7 +80,7 @@ def count_blocks(
     if not valid.any():
         raise InputError("Every count is zero, so there is no answer to analyse.")
     families = [_family(options) for options in option_sets]
-    position = _positions(answers, option_sets)
+    position = option_positions(answers, option_sets)
     counted = answers.filter([*facets, "count", "probability"])
     blocks: list[Cells] = []
     for family in dict.fromkeys(families):
@@ -100,7 +100,7 @@ def _family(options: Options) -> Options:
     return Options(positions, shared=False, declared=options.declared, part=options.part)
 
 
-def _positions(answers: pd.DataFrame, option_sets: Sequence[Options]) -> np.ndarray:
+def option_positions(answers: pd.DataFrame, option_sets: Sequence[Options]) -> np.ndarray:
     """Each answer's position among its own options."""
     labels = answers["answer"].cat.categories
     if len(option_sets) == 1:
@@ -184,22 +184,27 @@ def _with_own_options(cells: Cells) -> Cells:
 
 
 def _named(blocks: list[Cells]) -> tuple[Cells, ...]:
-    """Name each block as its options say, or after levels that no other block has."""
-    named, parts = [], [block.options.part for block in blocks]
-    for number, block in enumerate(blocks, start=1):
-        if block.options.part and parts.count(block.options.part) == 1:
-            named.append(replace(block, name=block.options.part))
-            continue
-        own = [
-            list(column.cat.categories)
-            for facet, column in block.levels.items()
-            if not any(
-                other.levels[facet].cat.categories.isin(column.cat.categories).any()
-                for other in blocks
-                if other is not block
-            )
-        ]
-        levels = min(own, key=len, default=[f"block {number}"])
-        more = f" and {len(levels) - 1} more" if len(levels) > 1 else ""
-        named.append(replace(block, name=levels[0] + more))
-    return tuple(named)
+    """Give each block a name that no other has."""
+    found = [_distinction(block, blocks) for block in blocks]
+    names = pd.Series([name for _, name in found])
+    names = names.mask(names.duplicated(keep=False), [" ".join(pair).strip() for pair in found])
+    numbers = [f"block {number}" for number in range(1, len(blocks) + 1)]
+    names = names.mask(names == "", numbers)
+    names = names if names.is_unique else numbers
+    return tuple(replace(block, name=name) for block, name in zip(blocks, names, strict=True))
+
+
+def _distinction(block: Cells, blocks: Sequence[Cells]) -> tuple[str, str]:
+    """The name in the block's options, or else a facet and its levels that no other block has."""
+    others = [other for other in blocks if other is not block]
+    if block.options.part and all(other.options.part != block.options.part for other in others):
+        return "", block.options.part
+    own = {
+        facet: column.cat.categories
+        for facet, column in block.levels.items()
+        if not any(o.levels[facet].cat.categories.isin(column.cat.categories).any() for o in others)
+    }
+    if not own:
+        return "", ""
+    facet, levels = min(own.items(), key=lambda pair: len(pair[1]))
+    return facet, levels[0] + (f" and {len(levels) - 1} more" if len(levels) > 1 else "")

@@ -11,8 +11,12 @@ STATUSES = ("valid", "refusal", "unparsed", "truncated", "error")
 MISSING = ("NA", "NaN", "nan", "<NA>", "NULL", "null", "#N/A")
 
 # Columns that a study keeps beside its facets, `answer` and `status`.
-OPTIONAL_COLUMNS = ("repeat", "run", "count", "probability", "raw_text")
-SHOWN = "shown"  # a row's options in the order shown. It is kept too, and may be made a facet
+OPTIONAL_COLUMNS = ("repeat", "run", "count", "probability", "raw_text", "read_by", "legend")
+
+# These are kept too, unless they are made facets.
+SHOWN = "shown"  # a row's options in the order shown
+MARKERS = "markers"  # what stood before each of them
+TARGET = "target"  # the idea's right answer
 
 MAX_FACETS = 10
 MAX_OPTIONS = 101

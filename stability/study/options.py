@@ -15,6 +15,12 @@ from stability.errors import InputError, listing, setting
 from stability.study.categoricals import label, natural_order
 from stability.study.names import MAX_OPTIONS
 
+# Pairs of words whose second is the high end, whatever the alphabet says.
+_LOW_AND_HIGH = (
+    *(("false", "true"), ("no", "yes"), ("incorrect", "correct"), ("wrong", "correct")),
+    *(("wrong", "right"), ("fail", "pass"), ("disagree", "agree"), ("reject", "accept")),
+)
+
 
 @dataclass(frozen=True)
 class Options:
@@ -32,6 +38,14 @@ class Options:
     @property
     def numeric(self) -> bool:
         return all(as_number(text) is not None for text in self.labels)
+
+    @property
+    def high_end(self) -> str | None:
+        """The last of ordered options, or the second of a pair such as no and yes."""
+        if self.ordered:
+            return self.labels[-1]
+        labels = {spelling(text): text for text in self.labels}
+        return next((labels[pair[1]] for pair in _LOW_AND_HIGH if set(pair) == set(labels)), None)
 
     @property
     def scores(self) -> np.ndarray:
@@ -102,6 +116,8 @@ def infer_options(
 ) -> Options:
     """The options that the answers reveal, where nobody declared any."""
     seen = Options(tuple(sorted(set(map(spelling, answers)), key=natural_order)))
+    if seen.high_end:
+        seen = Options(tuple(sorted(seen.labels, key=seen.high_end.__eq__)))
     if len(seen) == 1:
         raise InputError(
             f"Every answer is {listing(seen.labels)}, so there is no variance to decompose. "
@@ -113,7 +129,7 @@ def infer_options(
             f"The answers mix numbers with {listing(words)}. Leave non-answers empty, or declare "
             f"{setting('options')} and have free text parsed ({setting('parse', True)})."
         )
-    if ordered and not seen.numeric:
+    if ordered and not (seen.numeric or seen.high_end):
         raise InputError(
             f"The order of {listing(seen.labels)} cannot be read from the answers. "
             f"List the options from lowest to highest ({setting('options')})."

@@ -15,7 +15,7 @@ from stability.study.names import IDEA
 from stability.study.options import Options
 from stability.study.study import Provenance, Study
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no right answers and no further item columns
 METADATA_KEY = b"stability.study"
 
 
@@ -24,7 +24,8 @@ def write_study(study: Study, file: BinaryIO) -> None:
         "format_version": FORMAT_VERSION,
         "roles": list(study.roles.items()),
         "option_sets": [asdict(options) for options in study.option_sets],
-        "keys": None if study.keys is None else study.keys.reset_index().to_dict("list"),
+        "keys": _as_lists(study.keys),
+        "item_columns": _as_lists(study.item_columns),
         "deterministic": study.deterministic,
         "provenance": asdict(study.provenance),
         "instruments": [asdict(instrument) for instrument in study.instruments],
@@ -47,8 +48,17 @@ def read_study(file: Path | BinaryIO) -> Study:
             Options(**options | {"labels": tuple(options["labels"])})
             for options in stored["option_sets"]
         ),
-        keys=None if stored["keys"] is None else pd.DataFrame(stored["keys"]).set_index(IDEA),
+        keys=_by_idea(stored["keys"]),
+        item_columns=_by_idea(stored.get("item_columns")),
         deterministic=stored["deterministic"],
         provenance=Provenance(**provenance | {"notes": tuple(provenance["notes"])}),
         instruments=tuple(Instrument(**fields) for fields in stored.get("instruments", ())),
     )
+
+
+def _as_lists(table: pd.DataFrame | None) -> dict[str, list[object]] | None:
+    return None if table is None else table.reset_index().to_dict("list")
+
+
+def _by_idea(lists: dict[str, list[object]] | None) -> pd.DataFrame | None:
+    return None if lists is None else pd.DataFrame(lists).set_index(IDEA)

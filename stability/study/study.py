@@ -17,9 +17,11 @@ from stability.study.answer_matching import Declared, assign_options, match_answ
 from stability.study.categoricals import codes_of, drop_unused, recode
 from stability.study.cells import Cells, count_blocks
 from stability.study.instrument import Instrument
-from stability.study.item_table import clean_items, keys_of
-from stability.study.names import IDEA
+from stability.study.item_table import clean_items, further_columns, keys_of
+from stability.study.names import IDEA, TARGET
 from stability.study.options import Options, as_labels
+from stability.study.selection import choose_levels, selection_note
+from stability.study.targets import UNUSABLE_TARGET, revised_ideas, with_targets
 from stability.study.validation import choose_facets, clean_columns, rename_columns
 
 
@@ -45,8 +47,10 @@ class Study:
 
     `answers` has a categorical column for each facet, `answer` (missing unless `status` is
     valid), `status`, and `option_set`, a position in `option_sets`. It may also have `repeat`,
-    `run`, `count`, `probability`, `raw_text` and `shown`, the options in the order shown.
-    `roles` gives each facet's role. `keys` has each idea's `instrument`, `subscale` and `reverse`.
+    `run`, `count`, `probability`, `raw_text`, `target` (the right answer), `shown` (the options in
+    the order shown) and `markers` (what stood before them).
+    `roles` gives each facet's role. `keys` has each idea's `instrument`, `subscale` and `reverse`,
+    and `item_columns` its values in the item table's further columns, as text.
     """
 
     answers: pd.DataFrame
@@ -56,6 +60,7 @@ class Study:
     deterministic: bool = False
     provenance: Provenance = field(default_factory=Provenance)
     instruments: tuple[Instrument, ...] = ()
+    item_columns: pd.DataFrame | None = None
 
     @classmethod
     def from_frame(
@@ -69,6 +74,7 @@ class Study:
         roles: Mapping[str, Sequence[str]] | None = None,
         columns: Mapping[str, str] | None = None,
         items: pd.DataFrame | None = None,
+        missing: Sequence[object] = (),
         deterministic: bool = False,
         provenance: Provenance | None = None,
     ) -> Self:
@@ -87,7 +93,10 @@ class Study:
         columns
             Your column for each of our names, as in ``{"profile": "persona"}``.
         items
-            Each idea's `options`, `instrument`, `subscale` and `reverse` key.
+            Each idea's `options`, `instrument`, `subscale`, `reverse` key and `target`, and any
+            further columns.
+        missing
+            Codes that stand for no answer, as in ``[99]``.
         deterministic
             Asking again would give the same answer.
         provenance
@@ -96,16 +105,21 @@ class Study:
         frame = rename_columns(frame, columns or {})
         role_of = choose_facets(frame, facets, roles or {})
         names = list(role_of)
-        answers = clean_columns(frame, names)
+        answers = clean_columns(frame, names, as_labels(missing))
         items = None if items is None else clean_items(items, names)
-        option_sets, option_set = assign_options(
-            answers, names, items, Declared(options, ordered, shared)
-        )
-        answers["answer"] = match_answers(answers["answer"], option_set, option_sets)
+        declared, scored = Declared(options, ordered, shared), TARGET not in names
+        answers = with_targets(answers, items, options) if scored else answers
+        if scored and TARGET in (columns or {}) and TARGET not in answers:
+            raise InputError(UNUSABLE_TARGET)
+        chosen = ["answer", TARGET] if scored and TARGET in answers else ["answer"]
+        option_sets, option_set = assign_options(answers, names, items, declared)
+        for name in chosen:
+            answers[name] = match_answers(answers[name], option_set, option_sets)
         answers["option_set"] = option_set
-        keys = None
+        keys = further = None
         if items is not None and IDEA in answers:
             keys = keys_of(items, answers[IDEA].cat.categories)
+            further = further_columns(items, names, answers[IDEA].cat.categories)
         if keys is not None and keys["reverse"].any() and not option_sets[0].declared:
             raise InputError(
                 "A reverse key mirrors an answer about the middle of its scale, and the answers "
@@ -116,12 +130,23 @@ class Study:
             answers["instrument"] = instrument[codes_of(answers[IDEA])]
             names.insert(names.index(IDEA), "instrument")
             role_of = {name: role_of.get(name, IDEA) for name in names}
-        return cls(answers, role_of, option_sets, keys, deterministic, provenance or Provenance())
+        provenance = provenance or Provenance()
+        if TARGET in chosen and len(revised := revised_ideas(answers)):
+            provenance = provenance.noting(
+                f"The right answer to {listing(revised, 3)} differs between models, as when a key "
+                "is revised. Each model is scored by its own."
+            )
+        return cls(answers, role_of, option_sets, keys, deterministic, provenance, (), further)
 
     @property
     def facets(self) -> tuple[str, ...]:
         """The columns whose levels together define a cell."""
         return tuple(self.roles)
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the column `target` of `answers` holds right answers."""
+        return TARGET in self.answers and TARGET not in self.roles
 
     @cached_property
     def blocks(self) -> tuple[Cells, ...]:
@@ -160,17 +185,16 @@ class Study:
 
     def select(self, **levels: object) -> Self:
         """The answers at the given levels, as in ``select(model=["a", "b"], profile="self")``."""
+        if not levels:
+            return self
         keep = np.ones(len(self.answers), bool)
         notes = []
         for facet, wanted in levels.items():
             if facet not in self.facets:
                 raise InputError(f"{facet!r} is not a facet. Select by {listing(self.facets)}.")
-            names = as_labels(wanted if pd.api.types.is_list_like(wanted) else [wanted])
-            present = self.answers[facet].cat.categories
-            if absent := [name for name in names if name not in present]:
-                raise InputError(f"{facet!r} has no {listing(absent)}; it has {listing(present)}.")
+            names = choose_levels(facet, wanted, self.answers[facet].cat.categories)
             keep &= self.answers[facet].isin(names).to_numpy()
-            notes.append(f"Only answers whose {facet} is {listing(names)} were selected.")
+            notes.append(selection_note(facet, names))
         if not self.answers["answer"][keep].notna().any():
             raise InputError("No valid answer has all the selected levels. Select more widely.")
         answers = drop_unused(self.answers[keep], self.facets)

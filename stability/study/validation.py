@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.study.categoricals import label, recode
+from stability.study.categoricals import as_text, label, recode
 from stability.study.names import (
     ALL,
+    MARKERS,
     MAX_FACETS,
     MAX_LEVELS,
     MISSING,
@@ -19,8 +20,9 @@ from stability.study.names import (
     ROLES,
     SHOWN,
     STATUSES,
+    TARGET,
 )
-from stability.study.options import as_labels
+from stability.study.options import as_labels, spelling
 
 _RESERVED = {
     ALL,
@@ -91,7 +93,9 @@ def choose_facets(
     return chosen
 
 
-def clean_columns(frame: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
+def clean_columns(
+    frame: pd.DataFrame, facets: Sequence[str], missing: Sequence[str]
+) -> pd.DataFrame:
     """Facets, `answer`, `status` and the optional columns, each in its own type."""
     _require(frame, ["answer"])
     if frame.empty:
@@ -105,21 +109,28 @@ def clean_columns(frame: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
         refuse_pooled_name(clean[MODEL].cat.categories)
     clean["answer"] = recode(frame["answer"])
     clean["status"] = _statuses(frame.get("status"), clean["answer"])
+    codes = set(map(spelling, missing))
+    if coded := [text for text in clean["answer"].cat.categories if spelling(text) in codes]:
+        unanswered = clean["answer"].isin(coded) & (clean["status"] == "valid")
+        clean["status"] = clean["status"].mask(unanswered, "unparsed")
+        clean["answer"] = clean["answer"].cat.remove_categories(coded)
     valid = clean["status"] == "valid"
     if not valid.any():
         raise InputError("No row has a valid answer. Check the columns 'answer' and 'status'.")
     if "status" in frame:
         clean["answer"] = clean["answer"].where(valid).cat.remove_unused_categories()
-    if "repeat" in frame:
-        clean["repeat"] = recode(frame["repeat"])
+    for name in ("repeat", "read_by", "legend"):
+        if name in frame:
+            clean[name] = recode(frame[name])
     if "raw_text" in frame:
         clean["raw_text"] = frame["raw_text"].astype("str")
-    if SHOWN in frame and SHOWN not in facets:
-        clean[SHOWN] = _shown(frame[SHOWN])
+    for name in (SHOWN, MARKERS, TARGET):
+        if name in frame and name not in facets:
+            clean[name] = _recode_lists(frame[name])
     return pd.DataFrame(clean | _weights(frame), copy=False)
 
 
-def _shown(column: pd.Series) -> pd.Series:
+def _recode_lists(column: pd.Series) -> pd.Series:
     """A frame's cells may be lists, which cannot be categories."""
 
     def text(cell: Any) -> object:
@@ -162,7 +173,11 @@ def refuse_too_many_levels(column: pd.Series) -> None:
 
 
 def levels_of(column: pd.Series) -> pd.Series:
-    levels = recode(column)
+    """A facet's levels as text. `1.0` is written 1, unless that would merge two levels."""
+    levels = recode(column, as_text)
+    plain = [label(text) if text.endswith("0") else text for text in levels.cat.categories]
+    if plain != list(levels.cat.categories) and len(set(plain)) == len(plain):
+        levels = recode(levels)
     refuse_rows(levels.isna(), f"{column.name!r} is empty", "Give it a name, such as 'none'.")
     return levels
 

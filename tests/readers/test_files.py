@@ -195,7 +195,7 @@ def test_an_item_table_as_people_save_it(write):
         ["care", True],
     ]
     assert study.blocks[0].options.labels == ("1", "2", "3", "4")
-    assert "item table were not used: 'Text'" in study.provenance.notes[-1]
+    assert study.item_columns.to_dict("list") == {"Text": ["Hi", "Ho"]}
 
 
 def test_a_saved_study_keeps_its_settings_unless_told_otherwise(tmp_path, tally):

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from stability.errors import InputError
+from stability.readers.read import read
 from stability.study.study import Study
 
 ANSWERS = pd.DataFrame({"idea": ["q1", "q1", "q2", "q3"], "answer": [1, 1, 1, 3]})
@@ -51,9 +52,44 @@ def test_own_options_are_counted_by_position():
         ({"idea": ["q1", "q2", "q2"], "subscale": list("abc")}, "conflicting rows for 'q2'"),
         ({"idea": ["q1", "q2", "q4"], "subscale": "a"}, "no row for 'q3'"),
         ({"idea": ["q1", "q2", None], "subscale": "a"}, "has no 'idea'"),
-        ({"text": "words"}, "needs one of the columns"),
+        ({}, "needs one of the columns"),
+        (
+            {"subscale": "a", "direction": [1, -1, 1]},
+            "'direction' may say which items are reversed",
+        ),
+        ({"keyed": [1, 0, 1]}, "'keyed' may say which"),
     ],
 )
 def test_faulty_item_tables(columns, message):
     with pytest.raises(InputError, match=message):
         with_items(**columns)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"keyed": [1, -1, 1]},
+        {"Key": ["+", "−", "+"]},
+        {"keying": ["positive", "Negative", "positive"]},
+        {"is_reverse": [False, True, False]},
+        {"Reverse scoring?": ["", "x", "NA"]},
+        {"reverse": [0, 1, 0], "direction": [-1, 1, 1]},
+    ],
+)
+def test_keys_under_other_names(columns):
+    assert with_items(subscale="s", **columns).keys["reverse"].tolist() == [False, True, False]
+
+
+def test_further_columns_are_kept_for_each_idea(tmp_path):
+    study = with_items(idea=["q2", "q1", "q9"], topic=["rain", None, "tea"], favoured=[1.0, 3, 2])
+    expected = {"topic": ["", "rain", ""], "favoured": ["3", "1", ""]}
+    assert study.keys is None
+    study.save(file := tmp_path / "study.parquet")
+    for kept in (study, read(file), read(file, ordered=False)):
+        assert list(kept.item_columns.index) == ["q1", "q2", "q3"]
+        assert kept.item_columns.to_dict("list") == expected
+
+
+def test_a_further_column_with_two_values_for_an_idea_is_left_out():
+    items = pd.DataFrame({"idea": ["q1", "q1"], "text": ["Tea?", "Tee?"], "topic": "tea"})
+    assert list(Study.from_frame(ANSWERS, items=items).item_columns) == ["topic"]

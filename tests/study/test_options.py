@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -92,3 +93,42 @@ def test_recoding_at_the_edges_of_integer_types(size):
     column = pd.Series([*range(size, 0, -1), None], dtype="category")
     assert recode(column).tolist()[:-1] == [str(n) for n in range(size, 0, -1)]
     assert pd.isna(recode(column).iloc[-1])
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [(False, True), ("No", "yes"), ("incorrect", "Correct"), ("wrong", "right")]
+)
+def test_the_affirmative_is_the_high_end(low, high):
+    for keywords in ({}, {"ordered": True}):
+        assert study_of([high, low], **keywords).option_sets[0].labels == (str(low), str(high))
+    assert declare_options([high, low]).high_end == str(high)
+    assert declare_options([high, low], ordered=True).high_end == str(low)
+    assert declare_options([high, "other"]).high_end is None
+
+
+def test_codes_for_no_answer():
+    frame = pd.DataFrame({"idea": "q", "answer": [1, 2, "99.0", -1], "status": "valid"})
+    study = Study.from_frame(frame, missing=[99, -1])
+    assert study.answers["status"].tolist() == ["valid", "valid", "unparsed", "unparsed"]
+    assert study.option_sets[0].labels == ("1", "2")
+
+
+def numbers_of_letters(sizes, repeats):
+    rng = np.random.default_rng(0)
+    rows = [
+        (n, "ABCDE"[k]) for n, size in enumerate(sizes) for k in rng.integers(size, size=repeats)
+    ]
+    study = Study.from_frame(pd.DataFrame(rows, columns=["idea", "answer"]))
+    return [len(study.option_sets[which]) for which in study.answers["option_set"][::repeats]]
+
+
+@pytest.mark.parametrize(
+    "sizes", [[2] * 175 + [3], [2] * 30 + [4] * 30, [2] * 30 + [3] * 30 + [5] * 9]
+)
+def test_each_idea_has_its_own_number_of_undeclared_letters(sizes):
+    assert numbers_of_letters(sizes, repeats=40) == sizes
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+def test_a_letter_that_went_unchosen_by_chance_stays_an_option(repeats):
+    assert set(numbers_of_letters([4] * 200, repeats)) == {4}

@@ -135,3 +135,18 @@ def test_bad_input_names_its_cause(frame, keywords, message):
 def test_a_row_id_is_refused_as_a_facet():
     with pytest.raises(InputError, match="Is it a row id"):
         Study.from_frame(pd.DataFrame({"idea": np.arange(1_000_001), "answer": 1}))
+
+
+def test_levels_are_text():
+    study = Study.from_frame(FRAME.assign(model=["1"] * 3 + ["1.0"] * 3))
+    assert list(study.answers["model"].cat.categories) == ["1", "1.0"]
+    assert tally(study.select(model="1.0")) == {("1.0", "q2", 1): 1, ("1.0", "q10", 1): 1}
+
+
+def test_blocks_never_share_a_name():
+    cells = [(idea, way) for idea in "123" for way in "ab"]
+    cells += [("7", "a"), ("7", "b"), ("1", "7"), ("2", "7")]
+    frame = pd.DataFrame(cells, columns=["idea", "perturbation"])
+    items = frame.assign(options=["1|2"] * 6 + ["1|2|3"] * 2 + ["1|2|3|4"] * 2)
+    names = [block.name for block in Study.from_frame(frame.assign(answer=1), items=items).blocks]
+    assert sorted(names) == ["block 1", "idea 7", "perturbation 7"]

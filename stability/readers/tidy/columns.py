@@ -35,6 +35,9 @@ _USUAL = {
     "markers": "",
     "finish_reason": "stop_reason",
     "response_id": "",
+    "target": "",
+    "read_by": "",
+    "legend": "",
 }
 
 ALIASES = {ours: [key(name) for name in (ours, *usual.split())] for ours, usual in _USUAL.items()}

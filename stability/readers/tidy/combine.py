@@ -18,9 +18,9 @@ from stability.readers.tidy.sanity_checks import review
 from stability.readers.tidy.saved_studies import with_saved_settings
 from stability.readers.tidy.wide_to_long import lengthen
 from stability.study.categoricals import combinations, recode
-from stability.study.item_table import unused_columns
-from stability.study.names import MODEL, ROLES
+from stability.study.names import MODEL, ROLES, TARGET
 from stability.study.study import Provenance, Study
+from stability.study.targets import UNUSABLE_TARGET
 from stability.study.validation import RowError, choose_facets
 
 _FILLERS = {"count": 1}  # beside a file of counts, a row of another file is one answer
@@ -59,11 +59,14 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
             deterministic=request.deterministic,
         )
     _refuse_pooled_files(study.answers, tables, study.facets)
-    notes = [note for table in tables for note in table.notes]
+    notes = [*(note for table in tables for note in table.notes), *study.provenance.notes]
     if any(table.parsed for table in tables):
         notes.append(_parse_note(study))
-    if request.items is not None and (idle := unused_columns(request.items, study.facets)):
-        notes.append(f"These columns of the item table were not used: {listing(idle)}.")
+    if study.item_columns is not None:
+        kept = listing(study.item_columns)
+        notes.append(f"These columns of the item table were kept, but key no score: {kept}.")
+    if TARGET in request.columns and TARGET not in study.answers:
+        raise InputError(UNUSABLE_TARGET)
     notes += review(study, frame, tables, facets_were_named)
     return replace(study, provenance=provenance.noting(*notes), instruments=request.instruments)
 

@@ -43,6 +43,13 @@ def review(
         yield from _answer_key(answers, frame)
 
 
+def notes_on_replies(study: Study, frame: pd.DataFrame) -> Iterator[str]:
+    """The notes that rest on no guess about the table, and so suit a fresh run too."""
+    if "probability" in study.answers:
+        yield _captured_mass(study, zeros_left_out=True)
+    yield from _copies(study.answers, frame, combinations(study.answers, study.facets)[0])
+
+
 def _whole_cells(study: Study) -> np.ndarray | slice:
     step = len(study.answers) // SAMPLED_ROWS
     if step < 2:

@@ -49,8 +49,10 @@ def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
 
 
 def _keys(studies: Sequence[Study]) -> pd.DataFrame | None:
-    keys = [study.keys.reset_index() for study in studies if study.keys is not None]
-    return pd.concat(keys) if keys else None
+    """The item table that the studies kept."""
+    kept = [[t for t in (study.keys, study.item_columns) if t is not None] for study in studies]
+    tables = [pd.concat(own, axis=1).reset_index() for own in kept if own]
+    return pd.concat(tables) if tables else None
 
 
 def _options_table(studies: Sequence[Study], request: Request) -> pd.DataFrame:
