@@ -86,7 +86,7 @@ def count_blocks(
     for family in dict.fromkeys(families):
         rows = valid & np.array([other == family for other in families])[answers["option_set"]]
         if rows.any():
-            cells = _count(counted[rows], facets, position[rows], family, deterministic)
+            cells = count_cells(counted[rows], facets, position[rows], family, deterministic)
             blocks.extend(_separate_designs(cells))
     blocks.sort(key=len, reverse=True)
     return tuple(blocks) if len(blocks) == 1 else _named(blocks)
@@ -113,7 +113,7 @@ def option_positions(answers: pd.DataFrame, option_sets: Sequence[Options]) -> n
     return positions[pd.Index(np.concatenate(keys)).get_indexer(wanted)]
 
 
-def _count(
+def count_cells(
     rows: pd.DataFrame,
     facets: Sequence[str],
     position: np.ndarray,
