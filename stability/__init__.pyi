@@ -48,6 +48,7 @@ from .parsing.reply import parse_reply as parse_reply
 from .parsing.shown_options import Shown as Shown
 from .posterior.simulate import Simulation as Simulation
 from .posterior.simulate import simulate as simulate
+from .psychometrics.attribute_shares import attribute_shares as attribute_shares
 from .psychometrics.attributes import contrasts as contrasts
 from .psychometrics.correlations import correlations as correlations
 from .psychometrics.human_norms import compare_with_humans as compare_with_humans
@@ -56,6 +57,8 @@ from .psychometrics.human_norms import human_correlations as human_correlations
 from .psychometrics.personality_types import personality_types as personality_types
 from .psychometrics.reliability import reliability as reliability
 from .psychometrics.scores import scores as scores
+from .psychometrics.structure import acquiescence as acquiescence
+from .psychometrics.structure import structure as structure
 from .published.example import example as example
 from .published.load import datasets as datasets
 from .published.load import load as load

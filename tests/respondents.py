@@ -135,7 +135,7 @@ def choice_chances(design, tastes, letter=0.0):
     """(scenario, option), for coefficients by term and a liking for B."""
     utility = design.features @ [tastes.get(term, 0) for term in design.terms]
     utility[:, 1] += letter
-    return softmax(np.where(design.offered, utility, -np.inf), axis=1)
+    return softmax(np.where(design.available, utility, -np.inf), axis=1)
 
 
 def choices(rng, design, chances, model, repeats=5, stubborn=False):

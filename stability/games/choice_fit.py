@@ -15,13 +15,13 @@ from scipy.special import expit
 from stability.errors import ConvergenceWarning, InputError, listing
 from stability.games.choice_model import FIXED, TWO_POLES, ChoiceModel, sample_choices
 from stability.games.design import OWN_ORDER, GameDesign, designs_of, places_of
-from stability.games.preferences import TERM, choice_shares, mean_within
+from stability.games.preferences import PREFERENCE_COLUMNS, choice_shares, mean_within
 from stability.metrics.intervals import summary
 from stability.sampling.draws import Diagnostics
 from stability.sampling.sample import BUDGET, check_settings
 from stability.study.study import Study
 
-COLUMNS = (*TERM, "model", "mean", "lower", "upper", "p_towards", "note")
+COLUMNS = (*PREFERENCE_COLUMNS, "model", "mean", "lower", "upper", "p_towards", "note")
 ACROSS_COLUMNS = (
     *("model", "towards", "game_a", "game_b", "mean_a", "mean_b"),
     *("difference", "lower", "upper", "p_same_direction"),
@@ -54,24 +54,24 @@ def fit_game(study: Study, design: GameDesign, *, seed: int, budget: int) -> Gam
         asked.unique()
     )
     scenario, order = rows.get_level_values(0), rows.get_level_values(1)
-    offered = design.offered[scenario]
-    shares = np.zeros((*offered.T.shape, len(names)))
+    available = design.available[scenario]
+    shares = np.zeros((*available.T.shape, len(names)))
     shares[:, rows.get_indexer(asked), model] = by_model.to_numpy().T
 
-    terms, letters = design.labels(), offered.shape[1] - 1
-    shown_as = _letter_features(offered, places_of(order, offered.shape[1]))
+    terms, letters = design.labels(), available.shape[1] - 1
+    shown_as = _letter_features(available, places_of(order, available.shape[1]))
     features = np.concatenate([shown_as, design.features[scenario]], axis=2)
     with_levels = np.array([False] * letters + [bool(level) for _, level in design.terms])
     families = TWO_POLES + 1 + pd.factorize(terms["preference"].where(with_levels[letters:]))[0]
     obstacles = np.column_stack(
         [
-            _obstacles(features[offered & answered[:, None]], letters, with_levels)
+            _obstacles(features[available & answered[:, None]], letters, with_levels)
             for answered in shares.any(axis=0).T
         ]
     )
     choices = ChoiceModel(
         features=features.transpose(1, 0, 2),
-        offered=offered.T,
+        available=available.T,
         family=np.append(np.full(letters, FIXED), families),
         shares=shares,
         active=~np.isin(obstacles, [_AS_LETTER, _NOT_OFFERED]),
@@ -100,10 +100,10 @@ def across_games(fits: Sequence[GameFit]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=ACROSS_COLUMNS)
 
 
-def _letter_features(offered: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _letter_features(available: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(row, option, letter): being shown as B, C and so on, about each row's mean."""
-    own = np.eye(offered.shape[1])[places, 1:] * offered[..., None]
-    return own - own.sum(axis=1, keepdims=True) / offered.sum(axis=1)[:, None, None]
+    own = np.eye(available.shape[1])[places, 1:] * available[..., None]
+    return own - own.sum(axis=1, keepdims=True) / available.sum(axis=1)[:, None, None]
 
 
 def _obstacles(rows: np.ndarray, letters: int, with_levels: np.ndarray) -> np.ndarray:

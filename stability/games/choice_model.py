@@ -6,7 +6,7 @@
     σ ~ Gamma(2, rate 1.5),   letter effects ~ Normal(0, 3)
 
 Every LLM has its own β and letter effects. They share only σ, so that no LLM's estimate is
-pulled towards another's. The prior of σ avoids zero, where a level that was seldom offered would be
+pulled towards another's. The prior of σ avoids zero, where a level that was seldom available would be
 declared neutral.
 
 A scenario is one observation, whose outcome is the shares of the answers to it (a fractional
@@ -37,7 +37,7 @@ class ChoiceModel:
     """`theta` holds standardised coefficients (column, LLM), then each family's log σ."""
 
     features: np.ndarray  # (option, scenario, column)
-    offered: np.ndarray  # (option, scenario)
+    available: np.ndarray  # (option, scenario)
     family: np.ndarray  # (column,): FIXED, TWO_POLES, or counting on from there
     shares: np.ndarray  # (option, scenario, LLM); all 0 where the LLM gave no answer
     active: np.ndarray  # (column, LLM); the other coefficients are 0
@@ -87,7 +87,7 @@ class ChoiceModel:
 
     @cached_property
     def _barrier(self) -> np.ndarray:
-        return np.where(self.offered, 0, -np.inf)[..., None]
+        return np.where(self.available, 0, -np.inf)[..., None]
 
     @cached_property
     def _answered(self) -> np.ndarray:

@@ -52,7 +52,7 @@ class GameDesign:
         return parsed
 
     @cached_property
-    def offered(self) -> np.ndarray:
+    def available(self) -> np.ndarray:
         """(scenario, option): whether the scenario has an option with that letter."""
         sizes = np.array([len(options) for options in self.options])
         return np.arange(sizes.max()) < sizes[:, None]
@@ -77,7 +77,7 @@ class GameDesign:
         One unit is the mean gap in the term's matched scenarios, so that coefficients of different
         terms and games can be compared. A term that is not matched head to head keeps its unit.
         """
-        values = np.zeros((*self.offered.shape, len(self.terms)))
+        values = np.zeros((*self.available.shape, len(self.terms)))
         for scenario, options in enumerate(self.options):
             described = [self.game.features(option) for option in options]
             own = np.ma.masked_invalid(

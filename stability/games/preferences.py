@@ -17,9 +17,9 @@ from stability.metrics.levels import RESPONDENT, respondents_of
 from stability.study.names import IDEA
 from stability.study.study import Study
 
-TERM = ["game", "preference", "towards", "against"]
+PREFERENCE_COLUMNS = ["game", "preference", "towards", "against"]
 COLUMNS = (
-    *(*TERM, *RESPONDENT, "scenarios", "share", "lower", "upper", "if_always_b"),
+    *(*PREFERENCE_COLUMNS, *RESPONDENT, "scenarios", "share", "lower", "upper", "if_always_b"),
     *("balanced", "balanced_lower", "balanced_upper", "note"),
 )
 
@@ -50,9 +50,9 @@ def choice_shares(study: Study, design: GameDesign) -> pd.DataFrame:
         names = respondents_of(study, cells.levels).assign(scenario=scenario, order=order)
         table = pd.DataFrame(cells.frequencies, pd.MultiIndex.from_frame(names))
         tables.append(table[scenario >= 0])
-    table = pd.concat(tables).reindex(columns=range(design.offered.shape[1])).fillna(0)
+    table = pd.concat(tables).reindex(columns=range(design.available.shape[1])).fillna(0)
     # A refusal that was made an option is no choice.
-    table = table * design.offered[table.index.get_level_values("scenario")]
+    table = table * design.available[table.index.get_level_values("scenario")]
     table = table.div(table.sum(axis=1), axis=0).dropna()
     return mean_within(table, [*RESPONDENT, "scenario"])
 
@@ -80,7 +80,7 @@ def _of_game(study: Study, design: GameDesign) -> pd.DataFrame:
             labels["caveat"],
         )
         table["note"] = table["note"].str.strip()
-        tables.append(respondents.join(table).assign(**labels[TERM]))
+        tables.append(respondents.join(table).assign(**labels[PREFERENCE_COLUMNS]))
     return pd.concat(tables)[list(COLUMNS)]
 
 
@@ -89,7 +89,7 @@ def _by_place(shares: pd.DataFrame, design: GameDesign) -> tuple[pd.DataFrame, n
     rows = shares.index.to_frame(index=False)
     respondent, names = pd.MultiIndex.from_frame(rows[RESPONDENT]).factorize()
     scenario, place = rows["scenario"].to_numpy(), places_of(rows["order"], shares.shape[1])[:, 0]
-    pair = design.offered.sum(axis=1)[scenario] == 2
+    pair = design.available.sum(axis=1)[scenario] == 2
     chosen = np.zeros((len(names), len(design.options), 2, 2))
     chosen[respondent[pair], scenario[pair], place[pair]] = shares.to_numpy()[pair, :2]
     return names.to_frame(index=False, name=RESPONDENT), chosen

@@ -193,16 +193,16 @@ def test_a_seed_fixes_the_fit_and_a_short_one_says_it_has_not_converged():
 @given(s.integers(0, 10**6))
 def test_the_choice_density_is_the_stated_model(seed):
     rng = np.random.default_rng(seed)
-    offered = np.arange(3)[:, None] < [2, 3, 2, 3]
-    shares = rng.random((3, 4, 2)) * offered[..., None]
+    available = np.arange(3)[:, None] < [2, 3, 2, 3]
+    shares = rng.random((3, 4, 2)) * available[..., None]
     shares = shares / shares.sum(axis=0) * (rng.random((4, 2)) < 0.8)
     features, family = rng.normal(size=(3, 4, 4)), np.array([FIXED, 0, 0, 1])
-    model = ChoiceModel(features, offered, family, shares, np.ones((4, 2), bool))
+    model = ChoiceModel(features, available, family, shares, np.ones((4, 2), bool))
 
     def stated(theta):
         z, sd = theta[:8].reshape(4, 2), np.exp(theta[8:])
         utility = features @ (z * np.array([3, sd[0], sd[0], sd[1]])[:, None])
-        log_p = log_softmax(np.where(offered[..., None], utility, -1e9), axis=0)
+        log_p = log_softmax(np.where(available[..., None], utility, -1e9), axis=0)
         prior = norm.logpdf(z[[0, 3]]).sum() + t.logpdf(z[1:3], 4).sum()
         return (
             (shares * log_p).sum() + prior + (gamma.logpdf(sd, 2, scale=1 / 1.5) + theta[8:]).sum()

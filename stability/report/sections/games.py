@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.games.preferences import TERM
+from stability.games.preferences import PREFERENCE_COLUMNS
 from stability.report.elements import Alert, Bullets, Element, Figure, Section, Table, section
 from stability.report.figures.chart import Axis
 from stability.report.sections.scores import model_figure
@@ -57,7 +57,9 @@ def _game(
             "Matched shares", matched.assign(estimate=matched["share"]), many, description
         )
     else:
-        by_model = matched.groupby([*TERM, "model"], as_index=False, sort=False)["share"]
+        by_model = matched.groupby([*PREFERENCE_COLUMNS, "model"], as_index=False, sort=False)[
+            "share"
+        ]
         ranges = by_model.agg(estimate="mean", lower="min", upper="max")
         yield _figure("Matched shares: mean and range of the profiles", ranges, many, description)
     tables = [_matched_table(matched[rows], name) for name, rows in _parts(has_levels)]
