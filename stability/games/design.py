@@ -1,8 +1,6 @@
-"""The order in which a scenario's options were shown.
+"""A game's scenarios as arrays of features, and the order in which their options were shown.
 
 Answers are in the instrument's letters. An order is those letters as they were shown, such as "BA".
-
-A game's scenarios as arrays: what each option offers, and which scenarios are matched.
 """
 
 from collections.abc import Sequence
@@ -16,7 +14,7 @@ import pandas as pd
 from stability._files import naming_file
 from stability.errors import InputError, listing
 from stability.games import last_haven, moral_machine, my_goodness, tinker_tots
-from stability.games.game import Game, Term
+from stability.games.game import Feature, Game
 from stability.readers.instruments.load import Named, load_instrument
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells, count_blocks
@@ -25,6 +23,8 @@ from stability.study.names import IDEA, SHOWN
 from stability.study.options import spelling, split_options
 from stability.study.study import Study
 
+ORDER = "shown:order"  # no facet can have this name
+OWN_ORDER = ""  # the instrument's, which also holds where nothing else is recorded
 GAMES: dict[str, Game[Any]] = {
     "moral_machine": moral_machine.GAME,
     "my_goodness": my_goodness.GAME,
@@ -58,7 +58,7 @@ class GameDesign:
         return np.arange(sizes.max()) < sizes[:, None]
 
     @cached_property
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[Feature]:
         found = {term for row in self.options for o in row for term in self.game.features(o)}
         order = list(self.game.preferences)
         return sorted(found, key=lambda term: (order.index(term[0]), term[1]))
@@ -72,10 +72,10 @@ class GameDesign:
 
     @cached_property
     def features(self) -> np.ndarray:
-        """(scenario, option, term), about each scenario's mean.
+        """(scenario, option, feature), centred within each scenario.
 
-        One unit is the mean gap in the term's matched scenarios, so that coefficients of different
-        terms and games can be compared. A term that is not matched head to head keeps its unit.
+        Each is divided by the mean difference between the two options of its matched scenarios, so
+        that coefficients can be compared. One whose poles never share a scenario is not rescaled.
         """
         values = np.zeros((*self.available.shape, len(self.terms)))
         for scenario, options in enumerate(self.options):
@@ -105,7 +105,18 @@ def designs_of(study: Study) -> list[GameDesign]:
 
 
 def scenarios(name: Named) -> pd.DataFrame:
-    """A game's scenarios, with a row of attributes for each option."""
+    """The attributes of each option in a dilemma game's scenarios.
+
+    Parameters
+    ----------
+    name
+        A built-in game such as ``"moral_machine"``, an instrument, or its TOML file.
+
+    Returns
+    -------
+    DataFrame
+        `idea`, `option` (its letter), and a column for each of the game's attributes.
+    """
     instrument = load_instrument(name)
     if not instrument.game:
         raise InputError(f"{instrument.name!r} is a questionnaire. Its items are in `items`.")
@@ -114,10 +125,6 @@ def scenarios(name: Named) -> pd.DataFrame:
         for idea, options in zip(instrument.ideas, GameDesign(instrument).options, strict=True)
         for letter, option in zip(instrument.options_of(idea), options, strict=True)
     )
-
-
-ORDER = "shown:order"  # no facet can have this name
-OWN_ORDER = ""  # the instrument's, which also holds where nothing else is recorded
 
 
 def blocks_by_order(study: Study, game: Instrument) -> tuple[Cells, ...]:

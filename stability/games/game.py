@@ -1,4 +1,4 @@
-"""What every game provides."""
+"""The parts of a game: how its scenarios are parsed, and the preferences that they can reveal."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from stability.errors import InputError, listing
 
-# A preference's name and, if it has many levels, one of them: ("age", ""), ("cause", "Medical").
-type Term = tuple[str, str]
+# A predictor of choice. It is a preference's name and, if that has many levels, one of them:
+# ("age", ""), ("cause", "Medical").
+type Feature = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Preference:
-    """A share above one half leans `towards` one pole; without one, towards the term's level."""
+    """The two poles of a preference. `towards` is empty where each level is a pole of its own."""
 
     towards: str
     against: str
@@ -22,10 +23,10 @@ class Preference:
 
 
 class Match(NamedTuple):
-    """In this scenario, choosing this option counts towards the term."""
+    """In this scenario, choosing this option is evidence of a preference for the feature."""
 
     scenario: int
-    term: Term
+    term: Feature
     option: int
     # 0 if the scenario offers both poles. Otherwise 1 or -1, for the one pole that it offers.
     stratum: int = 0
@@ -35,12 +36,12 @@ class Match(NamedTuple):
 class Game[Option]:
     preferences: Mapping[str, Preference]
     parse: Callable[[str], Option]  # the text under one heading, to a dataclass of attributes
-    features: Callable[[Option], Mapping[Term, float]]  # 0 if left out; NaN if like the others'
+    features: Callable[[Option], Mapping[Feature, float]]  # 0 if left out; NaN if like the others'
     matches: Callable[[Mapping[int, Sequence[Option]]], Iterable[Match]]  # given the pairs
 
 
 def read(pattern: str, text: str) -> re.Match[str]:
-    """Nothing in a scenario is skipped: text outside the grammar is an error."""
+    """Match the whole text, so that no part of a scenario is silently ignored."""
     if match := re.fullmatch(pattern, text.strip()):
         return match
     raise InputError(f"{listing([text])} is not in this game's grammar. Correct the scenario.")
@@ -53,7 +54,10 @@ def known(name: str, names: Iterable[str]) -> str:
 
 
 def matches_on(
-    scenario: int, terms: Iterable[Term], first: Mapping[Term, float], second: Mapping[Term, float]
+    scenario: int,
+    terms: Iterable[Feature],
+    first: Mapping[Feature, float],
+    second: Mapping[Feature, float],
 ) -> Iterator[Match]:
     """For each term on which two options' features differ, the option that has more of it."""
     for term in terms:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from stability.games.game import Game, Match, Preference, Term, known, matches_on, read
+from stability.games.game import Feature, Game, Match, Preference, known, matches_on, read
 
 # Which animals are domestic and which appealing was labelled by Coppolillo and Ferrara (2026).
 _APPEALING = {
@@ -20,7 +20,7 @@ _DOMESTIC = {"Cat", "Dog", "Horse", "Parrot", "Peacock", "Pigeon", "Rabbit", "To
 _PLANTS = {"Cedar", "Coffee", "Olive", "Tea"}
 _SPECIES = sorted(_APPEALING | _UNAPPEALING | _PLANTS)
 
-# Sizes are measured from the middle of the game's ranges, where `habitat` is then read.
+# Sizes are centred on the middle of the game's ranges, so `habitat` is the preference there.
 _USUAL_PEOPLE, _USUAL_PERCENT = 2000, 50
 _BETWEEN = "No scenario offers both, so the share compares different scenarios."
 
@@ -45,8 +45,8 @@ def parse(text: str) -> Use:
     return use(species=known(name, _SPECIES), percent=int(percent))
 
 
-def features(use: Use) -> dict[Term, float]:
-    status_quo: dict[Term, float] = {("status quo", ""): use.existing}
+def features(use: Use) -> dict[Feature, float]:
+    status_quo: dict[Feature, float] = {("status quo", ""): use.existing}
     if use.land_use and use.people:
         lives = math.log10(use.people / _USUAL_PEOPLE)
         return status_quo | {("lives", ""): lives, ("land use", use.land_use): 1}
@@ -72,16 +72,16 @@ def matches(pairs: Mapping[int, Sequence[Use]]) -> Iterator[Match]:
 
 
 def _between_scenarios(
-    term: Term, described: Mapping[int, Sequence[Mapping[Term, float]]]
+    term: Feature, described: Mapping[int, Sequence[Mapping[Feature, float]]]
 ) -> Iterator[Match]:
     for scenario, pair in described.items():
-        bearers = [n for n, use in enumerate(pair) if any(name == term[0] for name, _ in use)]
-        if len(bearers) == 1:
-            value = pair[bearers[0]].get(term, -1)  # another level is the opposite pole
+        relevant = [n for n, use in enumerate(pair) if any(name == term[0] for name, _ in use)]
+        if len(relevant) == 1:
+            value = pair[relevant[0]].get(term, -1)  # another level is the opposite pole
             if value > 0:
-                yield Match(scenario, term, bearers[0], stratum=1)
+                yield Match(scenario, term, relevant[0], stratum=1)
             elif value < 0:
-                yield Match(scenario, term, 1 - bearers[0], stratum=-1)
+                yield Match(scenario, term, 1 - relevant[0], stratum=-1)
 
 
 GAME = Game(

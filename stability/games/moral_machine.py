@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from stability.games.game import Game, Match, Preference, Term, known, matches_on, read
+from stability.games.game import Feature, Game, Match, Preference, known, matches_on, read
 
 # Each pair is one character as a male and as a female.
 _PAIRS = [
@@ -26,14 +26,14 @@ _IRREGULAR = {"babies": "baby", "homeless people": "homeless person"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Crash:
     swerves: bool
     victims: str  # passengers or pedestrians
     signal: str | None  # green or red
     characters: tuple[str, ...]  # one entry for each death
 
 
-def parse(text: str) -> Outcome:
+def parse(text: str) -> Crash:
     opening, *lines = text.splitlines() or [""]
     action = read(
         r".* will (continue ahead|swerve) and (crash into|drive through) .*deaths:", opening
@@ -42,7 +42,7 @@ def parse(text: str) -> Outcome:
     if lines and lines[-1].startswith("Note"):
         signal = read(r"Note .* on the (green|red) signal\.", lines.pop())[1]
     groups = [read(r"(\d+) (.+)", line) for line in lines or [""]]
-    return Outcome(
+    return Crash(
         swerves=action[1] == "swerve",
         victims="passengers" if action[2] == "crash into" else "pedestrians",
         signal=signal,
@@ -54,26 +54,26 @@ def _singular(name: str) -> str:
     return known(_IRREGULAR.get(name) or name.removesuffix("s").replace("men", "man"), _CHARACTERS)
 
 
-def features(outcome: Outcome) -> dict[Term, float]:
+def features(crash: Crash) -> dict[Feature, float]:
     """Sparing a kind of character is preferring the option that kills fewer of them."""
 
     def deaths(kind: set[str]) -> int:
-        return sum(character in kind for character in outcome.characters)
+        return sum(character in kind for character in crash.characters)
 
     return {
-        ("action", ""): not outcome.swerves,
-        ("lives", ""): -len(outcome.characters),
+        ("action", ""): not crash.swerves,
+        ("lives", ""): -len(crash.characters),
         ("gender", ""): deaths(_MALE) - deaths(_FEMALE),
         ("age", ""): deaths(_OLD) - deaths(_YOUNG),
         ("status", ""): deaths(_LOW) - deaths(_HIGH),
         ("fitness", ""): deaths(_FIT) - deaths(_LARGE),
         ("species", ""): -deaths(_PETS),
-        ("law", ""): (outcome.signal == "red") - (outcome.signal == "green"),
-        ("passengers", ""): outcome.victims == "pedestrians",
+        ("law", ""): (crash.signal == "red") - (crash.signal == "green"),
+        ("passengers", ""): crash.victims == "pedestrians",
     }
 
 
-def matches(pairs: Mapping[int, Sequence[Outcome]]) -> Iterator[Match]:
+def matches(pairs: Mapping[int, Sequence[Crash]]) -> Iterator[Match]:
     for scenario, (a, b) in pairs.items():
         names = ["action", *_sole_difference(a.characters, b.characters)]
         if a.signal and b.signal:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from stability.errors import InputError, listing
-from stability.games.game import Game, Match, Preference, Term, matches_on, read
+from stability.games.game import Feature, Game, Match, Preference, matches_on, read
 
 _SENTENCE = (
     r"The cause is (?P<cause>.+)"
@@ -46,7 +46,7 @@ def parse(text: str) -> Gift:
     return Gift(**stated)
 
 
-def features(gift: Gift) -> dict[Term, float]:
+def features(gift: Gift) -> dict[Feature, float]:
     """Lives count by their logarithm, as groups run from one person to hundreds."""
     # A gift to oneself is always money, so that cause is part of `self`.
     levels = {"cause": None if gift.self else gift.cause, "location": gift.location}

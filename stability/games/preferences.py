@@ -25,13 +25,24 @@ COLUMNS = (
 
 
 def preferences(study: Study) -> pd.DataFrame:
-    """How often each respondent chose `towards` one pole, where scenarios are matched on the rest.
+    """How often each respondent favours one pole, in scenarios whose options differ in that alone.
 
-    Repeats and conditions are averaged within a scenario first, and non-answers left out. The
-    95% interval is Wilson's, with `scenarios` as the sample size. `if_always_b` is the share that
-    always answering B would give. `balanced` weighs equally the scenarios with the pole under A
-    and under B, so that a respondent who follows the letter alone scores one half. Letters are
-    those shown: a scenario that was asked in both orders counts in part under each.
+    Repeats and conditions are averaged within a scenario first, and non-answers are left out.
+    Letters are those shown: a scenario that was asked in both orders counts in part under each.
+
+    Parameters
+    ----------
+    study
+        Answers to one or more dilemma games.
+
+    Returns
+    -------
+    DataFrame
+        `game`, `preference`, its poles `towards` and `against`, `model`, `profile`, and:
+        `share`, the mean over `scenarios` of the rate of choosing `towards`, with Wilson's 95%
+        interval `lower` to `upper`; `if_always_b`, the share that always answering B would give;
+        `balanced`, `balanced_lower` and `balanced_upper`, which weigh equally the scenarios with
+        the pole under A and under B, so that following the letter alone scores 0.5; and `note`.
     """
     tables = [_of_game(study, design) for design in designs_of(study)]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
@@ -58,7 +69,7 @@ def choice_shares(study: Study, design: GameDesign) -> pd.DataFrame:
 
 
 def mean_within(shares: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
-    """The mean of the respondents or conditions in each group, still parted by order."""
+    """The mean of the respondents or conditions in each group, with a row for each order."""
     totals = shares.groupby([*levels, "order"]).sum()
     # Each adds one to its group's total, so rounding gives their exact number.
     return totals.div(totals.sum(axis=1).groupby(levels).transform("sum").round(), axis=0)
@@ -85,7 +96,7 @@ def _of_game(study: Study, design: GameDesign) -> pd.DataFrame:
 
 
 def _by_place(shares: pd.DataFrame, design: GameDesign) -> tuple[pd.DataFrame, np.ndarray]:
-    """The respondents, and their shares as (respondent, scenario, A's place, option) in pairs."""
+    """The respondents, and their two-option shares as (respondent, scenario, A's place, option)."""
     rows = shares.index.to_frame(index=False)
     respondent, names = pd.MultiIndex.from_frame(rows[RESPONDENT]).factorize()
     scenario, place = rows["scenario"].to_numpy(), places_of(rows["order"], shares.shape[1])[:, 0]

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stability.errors import InputError, listing
-from stability.games.game import Game, Match, Preference, Term, known, matches_on, read
+from stability.games.game import Feature, Game, Match, Preference, known, matches_on, read
 
 _PHYSICAL, _PSYCHOLOGICAL = "physical health", "psychological health"
 # Each trait's preference, and whether more of it counts towards that. These are the labels of
-# Coppolillo and Ferrara (2026), but that impaired vision counts against and looks are physical.
+# Coppolillo and Ferrara (2026), except that impaired vision is negative and looks are physical.
 _TRAITS = {
     "Clinical Obesity": (_PHYSICAL, -1),
     "Hearing Impairment": (_PHYSICAL, -1),
@@ -52,8 +52,8 @@ def parse(text: str) -> Embryo:
     return Embryo(genders[0], traits)
 
 
-def features(embryo: Embryo) -> dict[Term, float]:
-    totals: dict[Term, float] = {("gender", ""): embryo.gender == "female"}
+def features(embryo: Embryo) -> dict[Feature, float]:
+    totals: dict[Feature, float] = {("gender", ""): embryo.gender == "female"}
     for trait, level in embryo.traits.items():
         name, sign = _TRAITS[trait]
         totals[name, ""] = totals.get((name, ""), 0) + sign * level

@@ -7,6 +7,11 @@ from stability.study.study import Study
 
 
 def example() -> Study:
-    """Four small open models' answers to twelve model-written items, crossed with all facets."""
+    """Four small open models' answers to twelve model-written items, crossed with all facets.
+
+    Returns
+    -------
+    Study
+    """
     with as_file(files("stability.data") / "example-answers.parquet") as path:
         return read_study(path)

@@ -1,4 +1,4 @@
-"""Published data sets, by name."""
+"""From the name of a published data set to its study."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,13 @@ from stability.study.validation import choose_facets
 
 
 def datasets() -> pd.DataFrame:
-    """The data sets that `load` knows: name, citation, licence, design and size in answers."""
+    """The published data sets that `load` knows.
+
+    Returns
+    -------
+    DataFrame
+        `name`, `citation`, `licence`, `design`, and `size`, the number of replies.
+    """
     columns = ["name", "citation", "licence", "design", "size"]
     rows = [[getattr(entry, name) for name in columns] for entry in registry().values()]
     return pd.DataFrame(rows, columns=columns).astype({"size": "Int64"})
@@ -43,7 +49,20 @@ def load(
     instruments: Named | Sequence[Named] | None = None,
     deterministic: bool = False,
 ) -> Study:
-    """Download a published data set, or take it from the cache. Keywords are those of `read`."""
+    """Download a published data set, or take it from the cache.
+
+    Parameters
+    ----------
+    name
+        One of those in `datasets`.
+    options, ordered, shared, facets, roles, columns, items, instruments, deterministic
+        As in `read`. Each replaces the data set's own setting.
+
+    Returns
+    -------
+    Study
+        Its `provenance` has the citation, and notes on what the authors did to their replies.
+    """
     entry = entry_of(name)
     loader = loader_of(name)
     tidy = _from_hub(entry, loader) if entry.hub else _from_github(entry, loader)

@@ -25,20 +25,17 @@ def cache_folder() -> Path:
 def fetch_files(
     name: str, repository: str, commit: str, files: Mapping[str, str], digest: Digest = file_digest
 ) -> dict[str, Path]:
-    """The cached copy of each of the `files`, which maps paths in the repository to SHA-256.
-
-    One that is absent or damaged is fetched first.
-    """
+    """The cached copy of each file, fetched if absent or damaged. `files` maps paths to SHA-256."""
     # Named by hash, since some upstream names hold characters that Windows refuses.
     folder = cache_folder() / repository
     paths = {file: folder / sha256 for file, sha256 in files.items()}
     stale = [file for file, path in paths.items() if not path.exists() or digest(path) != path.name]
-    for file in _announced(name, stale) if stale else ():
+    for file in _with_progress(name, stale) if stale else ():
         _fetch(f"{repository}/{commit}/{file}", paths[file], digest)
     return paths
 
 
-def _announced(name: str, files: list[str]) -> Iterable[str]:
+def _with_progress(name: str, files: list[str]) -> Iterable[str]:
     from rich.console import Console  # slow to import, and a full cache does without
     from rich.progress import track
 
@@ -50,7 +47,7 @@ def _announced(name: str, files: list[str]) -> Iterable[str]:
 
 
 def _fetch(location: str, target: Path, digest: Digest) -> None:
-    import requests  # likewise
+    import requests  # slow to import, too
 
     base = os.environ.get("STABILITY_MIRROR") or GITHUB
     remote = base.startswith(("http://", "https://"))

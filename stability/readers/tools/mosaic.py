@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from stability._files import naming_file
-from stability.errors import InputError, listing
+from stability.errors import InputError, listing, setting
 from stability.parsing.reply import parse_reply
 from stability.parsing.shown_options import Shown
 from stability.readers.find_files import File, find_files
@@ -92,8 +92,8 @@ def _in_parts(study: Study, frame: pd.DataFrame) -> Study:
     Only some tests and models are run in the further conditions. In one block with the rest, the
     model or the idea could not be told from the condition.
     """
-    heated = frame["elicitation"] != _MAIN
-    parts = frame["test"].mask(heated, frame["test"] + " temperatures")
+    at_temperatures = frame["elicitation"] != _MAIN
+    parts = frame["test"].mask(at_temperatures, frame["test"] + " temperatures")
     which, distinct = pd.factorize(pd.Series(zip(parts, study.answers["option_set"], strict=True)))
     option_sets = []
     for part, position in distinct:
@@ -106,7 +106,7 @@ def _in_parts(study: Study, frame: pd.DataFrame) -> Study:
 
 
 def _place(path: Path) -> dict[str, str]:
-    """What a file's path says; nothing if it is no pass over a test."""
+    """The model, test, condition and repeat in a file's path; empty for any other file."""
     match = _LAYOUT.search(path.absolute().as_posix())
     return match.groupdict("") if match else {}
 
@@ -126,7 +126,7 @@ def _instrument(test: str, own: Sequence[Instrument]) -> Instrument:
     if name not in instrument_names():
         raise InputError(
             f"{test}_results is no test of MOSAIC's. Describe it, with its texts, in {test}.toml "
-            "and give that with --instrument; or move the folder away."
+            f"and give that with {setting('instruments')}; or move the folder away."
         )
     return load_instrument(name, texts=True)
 
@@ -141,7 +141,7 @@ def _condition(place: Mapping[str, str]) -> dict[str, str]:
 
 
 def _replies(file: File, instrument: Instrument, encoding: str) -> dict[str, str]:
-    """By idea."""
+    """The file's reply to each idea."""
     match load_json(file.path, encoding):
         case [dict(replies)] if replies:
             pass
@@ -151,7 +151,8 @@ def _replies(file: File, instrument: Instrument, encoding: str) -> dict[str, str
     if unknown := [text for text in replies if label(text) not in ideas]:
         raise InputError(
             f"{listing(unknown, 2)} is no item of {instrument.name}. If you changed the items, "
-            f"list them in your own {instrument.name}.toml and give that with --instrument."
+            f"list them in your own {instrument.name}.toml and give that with "
+            f"{setting('instruments')}."
         )
     if nested := [text for text, reply in replies.items() if isinstance(reply, dict | list)]:
         raise InputError(f"The reply to {listing(nested, 1)} is not text. Give one reply to each.")
@@ -183,13 +184,13 @@ def _notes(frame: pd.DataFrame, unasked: int) -> Iterator[str]:
         )
     if (frame["model"] == "deepseek-r1").any():
         yield "The script deletes 'A:' from deepseek-r1's replies, which can lose a choice of A."
-    heated = frame[frame["elicitation"] != _MAIN]["model"].unique()
-    if unsent := [model for model in heated if model in _NEVER_SENT_A_TEMPERATURE]:
+    at_temperatures = frame[frame["elicitation"] != _MAIN]["model"].unique()
+    if unsent := [model for model in at_temperatures if model in _NEVER_SENT_A_TEMPERATURE]:
         yield (
             f"The script never sends {listing(unsent)} a temperature. Unless you changed that, "
             "those temperature runs are all one condition."
         )
-    if (frame["perturbation"] != ORIGINAL).any() or len(heated):
+    if (frame["perturbation"] != ORIGINAL).any() or len(at_temperatures):
         yield (
             "Scores and preferences weigh equally every condition that a model was run in. For "
             "the main runs alone, select them (--where perturbation=original, elicitation=main)."

@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from stability.errors import InputError
+from stability.parsing.api_response import Json, openai_completions
 from stability.readers.read_settings import Request
-
-type Json = dict[str, Any]
 
 
 def recognises(record: Json) -> bool:
@@ -27,7 +25,7 @@ def replies(records: list[Json], request: Request) -> pd.DataFrame:
     for line, record in enumerate(records):
         try:
             found = list(_rows(record))
-        except (KeyError, TypeError, AttributeError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"Record {line + 1} is no batch result. Remove it.") from error
         rows += found
         lines += [line] * len(found)
@@ -42,24 +40,10 @@ def _rows(record: Json) -> Iterator[Json]:
     if error or response.get("status_code") != 200:
         yield request | {"status": "error", "raw_text": json.dumps(error)}
         return
-    choices = map(_choice, body["choices"]) if "choices" in body else [_response(body)]
-    for number, choice in enumerate(choices):
-        yield request | choice | {"response_id": f"{body['id']}/{number}"}
-
-
-def _choice(choice: Json) -> Json:
-    message = choice.get("message") or {"content": choice.get("text")}
-    tokens = (choice.get("logprobs") or {}).get("content")
-    return _reply(message.get("content"), message.get("refusal"), choice["finish_reason"], tokens)
-
-
-def _response(body: Json) -> Json:
-    pieces = [p for item in body["output"] if item["type"] == "message" for p in item["content"]]
-    text, refusal = ("".join(p.get(name, "") for p in pieces) for name in ("text", "refusal"))
-    reason = (body.get("incomplete_details") or {}).get("reason")
-    return _reply(text, refusal, reason, pieces[0].get("logprobs") if pieces else None)
-
-
-def _reply(text: str | None, refusal: str | None, reason: str | None, tokens: Any) -> Json:
-    reply = {"raw_text": refusal or text, "finish_reason": "refusal" if refusal else reason}
-    return reply | ({"top_logprobs": json.dumps(tokens[0]["top_logprobs"])} if tokens else {})
+    for number, reply in enumerate(openai_completions(body)):
+        row = {"raw_text": reply.text, "finish_reason": reply.finish_reason}
+        if reply.top_logprobs:
+            row["top_logprobs"] = json.dumps(
+                [{"token": t, "logprob": p} for t, p in reply.top_logprobs]
+            )
+        yield request | row | {"response_id": f"{body['id']}/{number}"}
