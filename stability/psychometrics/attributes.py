@@ -11,9 +11,10 @@ from stability.games.preferences import preferences
 from stability.metrics.intervals import divide, t_quantile
 from stability.metrics.levels import RESPONDENT, levels_of, nested_in, with_respondents
 from stability.psychometrics.attribute_table import MOST_VALUES, Attributes, Sources, attributes_of
-from stability.psychometrics.explained_variance import basis, same_rows
+from stability.psychometrics.explained_variance import basis, same_levels
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.subscales import reverse_keyed
+from stability.study.categoricals import combinations
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
@@ -60,22 +61,31 @@ def contrasts(study: Study, attributes: Sources, *, questions: bool = False) -> 
 def _tables(study: Study, attributes: Attributes, questions: bool) -> Iterator[pd.DataFrame]:
     if (units := _units(study, attributes.facets, questions)).empty:
         return
-    wide = units.pivot(index=[*MEASURE, MODEL], columns="unit", values=["estimate", "margin"])
-    values, margins = wide["estimate"].to_numpy(), wide["margin"].to_numpy()
-    rows = attributes.table.index.get_indexer(wide["estimate"].columns)
-    names, none = wide.index.to_frame(index=False), np.empty((len(rows), 0))
-    for attribute, column in attributes.table.iloc[rows].items():
-        others = [x[rows] for name, x in attributes.predictors.items() if name != attribute]
-        for contrast, x in _regressors(column):
-            units, slope, margin, general = _slopes(x, values, margins, none)
-            _, adjusted, _, wider = _slopes(x, values, margins, np.hstack([none, *others]))
+    by_measure = units.groupby([*MEASURE, MODEL])
+    names, row = by_measure.size().index.to_frame(index=False), by_measure.ngroup().to_numpy()
+    level = attributes.table.index.get_indexer(units["unit"])
+    designs, (y, margins) = (
+        list(same_levels(row, level)),
+        units[["estimate", "margin"]].to_numpy().T,
+    )
+    for attribute, column in attributes.table.items():
+        none = np.empty((len(column), 0))
+        others = np.hstack([none, *(x for n, x in attributes.predictors.items() if n != attribute)])
+        for contrast, x in _regressors(column.where(np.isin(np.arange(len(column)), level))):
+            alone, adjusted = np.zeros((2, 4, len(names)))
+            for cells, levels in designs:
+                for found, covariates in (alone, none), (adjusted, others):
+                    found[:, row[cells[:, 0]]] = _slopes(
+                        x[levels], y[cells], margins[cells], covariates[levels]
+                    )
+            (count, slope, margin, general), (_, partial, _, wider) = alone, adjusted
             figures = [slope, slope - margin, slope + margin, slope - general, slope + general]
-            figures += [adjusted, adjusted - wider, adjusted + wider]
+            figures += [partial, partial - wider, partial + wider]
             yield names.assign(
                 facet=attributes.facet,
                 attribute=attribute,
                 contrast=contrast,
-                units=units,
+                units=count.astype(int),
                 **dict(zip(COLUMNS[-8:], figures, strict=True)),
             )
 
@@ -83,7 +93,7 @@ def _tables(study: Study, attributes: Attributes, questions: bool) -> Iterator[p
 def _units(study: Study, facets: list[str], questions: bool) -> pd.DataFrame:
     """Each level's `estimate` of each measure in each model, and its interval's `margin`."""
     if facets == [IDEA]:
-        scores = _question_scores(with_respondents(study, []), keyed=True)
+        scores = _question_scores(with_respondents(study, []), facets)
         scale = scores["lowest"].map("{:g}".format) + " to " + scores["highest"].map("{:g}".format)
         measure = ALL_QUESTIONS if scale.nunique() < 2 else f"{ALL_QUESTIONS} (" + scale + ")"
         ideas = [m.removesuffix(f" ({s})") for m, s in zip(scores["measure"], scale, strict=True)]
@@ -92,7 +102,7 @@ def _units(study: Study, facets: list[str], questions: bool) -> pd.DataFrame:
     # A paraphrase that was written for one question has no score on a subscale.
     questions |= IDEA in study.facets and nested_in(study.answers, facets, [IDEA])
     measures = pd.DataFrame() if questions else _scores_and_preferences(study)
-    measures = _question_scores(study, keyed=False) if measures.empty else measures
+    measures = _question_scores(study, facets) if measures.empty else measures
     if facets == [MODEL] and len(measures):
         return _model_means(measures)
     return measures.assign(unit=measures["profile"])
@@ -112,15 +122,17 @@ def _scores_and_preferences(study: Study) -> pd.DataFrame:
     return table.astype({"estimate": float, "margin": float})
 
 
-def _question_scores(study: Study, *, keyed: bool) -> pd.DataFrame:
-    """The scores if each question were a subscale of its own."""
+def _question_scores(study: Study, compared: list[str]) -> pd.DataFrame:
+    """The scores if each question were a subscale of its own. Keys apply only between ideas."""
     ideas = levels_of(study, IDEA)
-    reverse = reverse_keyed(study, ideas) & keyed
+    reverse = reverse_keyed(study, ideas) & (compared == [IDEA])
     keys = pd.DataFrame({"instrument": QUESTION, "subscale": ideas, "reverse": reverse}, ideas)
     if IDEA not in study.facets:
         answers = study.answers.assign(**{IDEA: pd.Categorical([ALL]).repeat(len(study.answers))})
         study = replace(study, answers=answers, roles={**study.roles, IDEA: IDEA})
-    scores = scores_with_margins(replace(study, keys=keys, instruments=()))
+    # One question's repeats give few degrees of freedom, but a contrast pools many levels'.
+    levels = len(combinations(study.answers, compared)[1])
+    scores = scores_with_margins(replace(study, keys=keys, instruments=()), pooled=levels)
     return scores.rename(columns={"subscale": "measure"})
 
 
@@ -151,39 +163,29 @@ def _regressors(column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
 
 def _slopes(
     x: np.ndarray, y: np.ndarray, margins: np.ndarray, covariates: np.ndarray
-) -> tuple[np.ndarray, ...]:
+) -> np.ndarray:
     """Regress each row of y on x and the covariates.
 
-    Returns the number of units, the slope of x, its margin for these units, and its margin for
-    others like them. The latter is from the HC2 error, which for two groups is Welch's.
+    The results are the number of units, the slope of x, its margin for these units, and its margin
+    for others like them. The latter is from the HC2 error, which for two groups is Welch's.
     """
-    seen = ~np.isnan(x + y + covariates.sum(axis=1))
-    dx, dy, leverage = np.zeros((3, *y.shape))
-    freedom = np.zeros(len(y))
-    for rows, units in same_rows(seen):
-        if not (n := units.sum()):
-            continue
-        at = np.ix_(rows, units)
-        own, ys, others = (v - v.mean(axis=0) for v in (x[units], y[at].T, covariates[units]))
-        q = basis(others)
-        residual = own - q @ (q.T @ own)
-        # What is left of an x that the covariates determine is only rounding error.
-        dx[at] = residual * (residual @ residual > 1e-20 * (x[units] @ x[units]))
-        dy[at], leverage[at] = (ys - q @ (q.T @ ys)).T, 1 / n + (q**2).sum(axis=1)
-        freedom[rows] = n - q.shape[1] - 2
+    known = ~np.isnan(x + covariates.sum(axis=1))
+    found = np.full((4, len(y)), np.nan)
+    found[0] = n = known.sum()
+    if n < 2:
+        return found
+    dx, dy, others = (v[known] - v[known].mean(axis=0) for v in (x, y.T, covariates))
+    q = basis(others)
+    dx, dy = dx - q @ (q.T @ dx), dy - q @ (q.T @ dy)
+    if dx @ dx <= 1e-20 * (x[known] @ x[known]):  # The covariates determine x, or it is constant.
+        return found
+    weights = dx / (dx @ dx)
+    found[1], found[2] = weights @ dy, np.linalg.norm(weights * margins[:, known], axis=1)
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.where(seen, values, 0).sum(axis=1, keepdims=True)
-
-    weights = divide(dx, total(dx**2))
-    slope = np.where(seen.any(axis=1, keepdims=True), total(weights * dy), np.nan)
-    margin = np.sqrt(total((weights * margins) ** 2)).ravel()
-
-    spare = (1 - leverage - weights * dx).round(9)  # It is 0 for a group of one.
-    matters = abs(weights) > 1e-9 * np.sqrt(total(weights**2))
-    error = np.sqrt(total(np.where(matters, divide((weights * (dy - slope * dx)) ** 2, spare), 0)))
-    evenness = divide(
-        total(weights**2) ** 2, total(np.where(matters, divide(weights**4, spare), 0))
-    )
-    general = t_quantile(np.minimum(evenness.ravel(), freedom)) * error.ravel()
-    return seen.sum(axis=1), slope.ravel(), margin, np.where(general < margin, margin, general)
+    counts = abs(weights) > 1e-9 * abs(weights).max()
+    spare = (1 - 1 / n - (q**2).sum(axis=1) - weights * dx).round(9)[counts]  # 0 for a group of one
+    squares, residuals = weights[counts] ** 2, (dy - np.outer(dx, found[1]))[counts]
+    freedom = np.minimum(squares.sum() ** 2 / divide(squares**2, spare).sum(), n - q.shape[1] - 2)
+    general = t_quantile(freedom) * np.sqrt(divide(squares, spare) @ residuals**2)
+    found[3] = np.where(general < found[2], found[2], general)
+    return found

@@ -4,6 +4,7 @@ Each stratum is a regression of its own, over the levels that it has. The result
 all predictors together, and then one for what each adds to the others.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -47,19 +48,15 @@ class Strata:
         """
         design = [np.ones((len(predictors[0]), 1)), *predictors]
         complete = np.flatnonzero(~np.isnan(np.hstack(design)).any(axis=1)[level])
-        order = complete[np.lexsort((level[complete], stratum[complete]))]
-        sizes, width = np.bincount(stratum[order], minlength=len(names)), len(design)
+        width = len(design)
         results = [np.zeros((len(names), n)) for n in (width + 1, width, width, 2, 1)]
         changes = np.zeros((len(level), width + 1))
-        # Strata that have the same levels share one design, and are fitted together.
-        for size in np.unique(sizes[sizes > LEAST_FREEDOM]):
-            alike = order[sizes[stratum[order]] == size].reshape(-1, size)
-            for rows, levels in same_rows(level[alike]):
-                cells = alike[rows]
-                if found := _regressions([x[levels] for x in design], y[cells], noise[cells]):
-                    changes[cells] = found[-1]
-                    for result, values in zip(results, found[:-1], strict=True):
-                        result[stratum[cells[:, 0]]] = values
+        for rows, levels in same_levels(stratum[complete], level[complete]):
+            cells = complete[rows]
+            if found := _regressions([x[levels] for x in design], y[cells], noise[cells]):
+                changes[cells] = found[-1]
+                for result, values in zip(results, found[:-1], strict=True):
+                    result[stratum[cells[:, 0]]] = values
         kept = results[-1][:, 0] > 0
         cells = complete[kept[stratum[complete]]]
         by_cell = [(kept.cumsum() - 1)[stratum[cells]], level[cells], changes[cells]]
@@ -166,12 +163,12 @@ def basis(predictors: np.ndarray) -> np.ndarray:
     return left[:, singular > 1e-9]
 
 
-def same_rows(table: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The positions of each distinct row, with that row. Such rows share one regression design."""
-    positions: dict[bytes, list[int]] = {}
-    for position, row in enumerate(table):
-        positions.setdefault(row.tobytes(), []).append(position)
-    return ((np.array(rows), table[rows[0]]) for rows in positions.values())
+def same_levels(stratum: np.ndarray, level: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Strata with the same levels share a design. Yield their cells (stratum, level), and those."""
+    order, alike = np.lexsort((level, stratum)), defaultdict(list)
+    for cells in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1) if len(order) else ():
+        alike[level[cells].tobytes()].append(cells)
+    return ((np.array(cells), level[cells[0]]) for cells in alike.values())
 
 
 def sums(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -12,13 +12,13 @@ from stability.metrics.run_dependence import RUN
 from stability.study.categoricals import numbered
 
 
-def for_same_prompts(parts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def for_same_prompts(parts: pd.DataFrame, pooled: int) -> tuple[np.ndarray, np.ndarray]:
     """Each score's margin if the same prompts were asked again, and the name of its basis."""
     exact = parts.groupby("score")["exact"].all()
     margins = {
         "exact": np.where(exact, 0.0, np.nan),
-        "runs": _from_runs(parts) if RUN in parts else np.full(len(exact), np.nan),
-        "repeats": _from_repeats(parts),
+        "runs": _from_runs(parts, pooled) if RUN in parts else np.full(len(exact), np.nan),
+        "repeats": _from_repeats(parts, pooled),
         "items": from_items(parts),
     }
     applies = [np.isfinite(margin) for margin in margins.values()]
@@ -55,7 +55,7 @@ def from_facet(parts: pd.DataFrame, level: np.ndarray) -> np.ndarray:
     return np.sqrt(np.fmax(main - t_quantile((items - 1) * (levels - 1)) ** 2 * interaction, 0))
 
 
-def _from_runs(parts: pd.DataFrame) -> np.ndarray:
+def _from_runs(parts: pd.DataFrame, pooled: int) -> np.ndarray:
     """t × √Σ_r (Σ weight × residual / √(1 - leverage))², after Bell and McCaffrey 2002.
 
     With complete runs this is the t interval of the runs' own scores. Residuals are about the
@@ -75,23 +75,23 @@ def _from_runs(parts: pd.DataFrame) -> np.ndarray:
     )
     score = parts.groupby(RUN)["score"].first()
     freedom = np.bincount(score, np.nan_to_num(freedom))
-    return t_quantile(freedom) * np.sqrt(np.bincount(score, influence**2))
+    return t_quantile(freedom * pooled) * np.sqrt(np.bincount(score, influence**2))
 
 
-def _from_repeats(parts: pd.DataFrame) -> np.ndarray:
+def _from_repeats(parts: pd.DataFrame, pooled: int) -> np.ndarray:
     """t × √Σ_c weight² s² / n. A cell with one answer borrows the others' pooled s²."""
     between = parts["size"] * (parts["mean"] - weighted_mean(parts, "cell")) ** 2
     by_cell = parts.assign(squares=parts["squares"] + between).groupby("cell")
     cells = by_cell[["weight", "size", "squares"]].sum().join(by_cell[["score", "exact"]].first())
     sampled = ~cells["exact"]
     df = (cells["size"] - 1) * sampled
-    pooled = divide(total(cells, cells["squares"] * sampled), total(cells, df))
-    variance = (cells["squares"] / df).where(df > 0, pooled[cells["score"]])
+    typical = divide(total(cells, cells["squares"] * sampled), total(cells, df))
+    variance = (cells["squares"] / df).where(df > 0, typical[cells["score"]])
     share = sampled * cells["weight"] ** 2 / cells["size"]
     # Satterthwaite's rule, for equal variances.
     freedom = divide(total(cells, share) ** 2, total(cells, share**2 / df.clip(lower=1)))
     freedom = np.minimum(freedom, total(cells, df))
-    margin = t_quantile(freedom) * np.sqrt(total(cells, share * variance))
+    margin = t_quantile(freedom * pooled) * np.sqrt(total(cells, share * variance))
     return np.where(2 * total(cells, df > 0) >= total(cells, sampled), margin, np.nan)
 
 

@@ -43,15 +43,16 @@ def scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
     return scores_with_margins(study, centre=centre)[list(COLUMNS)]
 
 
-def scores_with_margins(study: Study, *, centre: bool = True) -> pd.DataFrame:
+def scores_with_margins(study: Study, *, centre: bool = True, pooled: int = 1) -> pd.DataFrame:
     """The scores with the `margin` of their intervals.
 
     `lowest` and `highest` are the range of the options; `least` and `most`, that of the score.
+    Margins that will be `pooled` over so many scores have that many times the degrees of freedom.
     """
     if not _is_scored(study):
         return pd.DataFrame(columns=[*COLUMNS, "margin", "lowest", "highest", "least", "most"])
     parts, levels, names = _weighted_parts(study, centre)
-    means = _means(parts, names)
+    means = _means(parts, names, pooled)
     table = means[means["own"]].reset_index(drop=True)
     others = table[list(NAMES)].merge(means[~means["own"]], "left", list(NAMES))
 
@@ -110,9 +111,9 @@ def _sampled_facets(study: Study, levels: pd.DataFrame) -> list[str]:
     return [name for name in averaged if not nested_in(levels, [name], [IDEA])]
 
 
-def _means(parts: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+def _means(parts: pd.DataFrame, table: pd.DataFrame, pooled: int) -> pd.DataFrame:
     by_score = parts.groupby("score")
-    margin, basis = margins.for_same_prompts(parts)
+    margin, basis = margins.for_same_prompts(parts, pooled)
     return table.assign(
         estimate=margins.total(parts, parts["weight"] * parts["mean"]),
         margin=margin,
