@@ -1,6 +1,10 @@
 """Writing a file safely, and naming the file in which a fault lies."""
 
 import csv
+import os
+import platform
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +16,29 @@ from stability.errors import InputError, setting
 
 
 @contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Yield a temporary folder in `parent`, after clearing those that killed processes left.
+
+    Its name says which machine and process made it, so that no draft in use is cleared.
+    """
+    prefix = f".draft-{platform.node()}-pid"
+    for folder in parent.glob(".draft-*"):
+        if owner := re.fullmatch(rf"{re.escape(prefix)}(\d+)-\w+", folder.name):
+            import psutil  # It is seldom needed, and would slow down every command.
+
+            if not psutil.pid_exists(int(owner[1])):
+                shutil.rmtree(folder, ignore_errors=True)
+    with TemporaryDirectory(dir=parent, prefix=f"{prefix}{os.getpid()}-") as name:
+        yield Path(name)
+
+
+@contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a draft path, which takes the place of `path` once the block has succeeded."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
-        draft = Path(folder) / target.name
+    with draft_folder(target.parent) as folder:
+        draft = folder / target.name
         yield draft
         draft.replace(target)
 

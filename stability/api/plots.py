@@ -184,6 +184,5 @@ def _drawn(figure: Figure, axes: Axes | None) -> Axes:
         axes = pyplot.figure(
             figsize=to_matplotlib.size_of(figure.chart), layout="constrained"
         ).gca()
-    to_matplotlib.draw(figure.chart, axes)
-    axes.set_title(figure.caption, size="medium", wrap=True, parse_math=False)
+    to_matplotlib.draw(figure.chart, axes, figure.caption)
     return axes

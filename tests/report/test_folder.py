@@ -1,5 +1,9 @@
 """A report replaces an earlier report, and nothing else."""
 
+import re
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from report.pages import snapshot
@@ -8,14 +12,14 @@ import stability as st
 from stability.api.analyze import write_report
 from stability.report.output.csv_file import write_csv
 from stability.report.output.folder import PAGE
-from stability.report.output.publishing import draft_for, manifest_of
+from stability.report.output.publishing import draft_for, write_page
 
 
 def publish(out, **files):
     with draft_for(out, [PAGE]) as draft:
         for name, text in files.items():
             (draft / f"{name}.csv").write_text(text)
-        (draft / PAGE).write_text(f'<meta name="stability-files" content="{manifest_of(draft)}">')
+        write_page(draft / PAGE, '<meta charset="utf-8"><p>A finding.</p>')
 
 
 def test_stale_files_go_and_other_files_stay(tmp_path):
@@ -39,6 +43,75 @@ def test_a_file_that_was_edited_is_neither_replaced_nor_removed(tmp_path):
     publish(tmp_path, metrics="second")
     assert (tmp_path / "scores.csv").read_text() == "annotated"
     assert (tmp_path / "metrics.csv").read_text() == "second"
+
+
+def annotate(page):
+    page.write_bytes(page.read_bytes().replace(b"</p>", b" My note.</p>", 1))
+
+
+def test_an_edited_page_is_kept_and_the_remedy_works(tmp_path):
+    out = tmp_path / "out"
+    publish(out, metrics="first")
+    annotate(out / PAGE)
+    before = snapshot(out)
+    with pytest.raises(st.InputError, match=r"overwrite 'report\.html', .* move the folder"):
+        publish(out, metrics="second")
+    assert snapshot(out) == before
+    out.rename(tmp_path / "annotated")
+    publish(out, metrics="second")
+
+
+def test_an_edited_comparison_outlives_the_report_that_it_rests_on(plain_fit, tmp_path):
+    for decision in (plain_fit.compare(), plain_fit.plan()):
+        st.write_decision(decision, plain_fit, tmp_path)
+    annotate(tmp_path / "comparison.html")
+    edited = (tmp_path / "comparison.html").read_bytes()
+    with pytest.raises(st.InputError, match=r"overwrite 'comparison\.html'"):
+        st.write_decision(plain_fit.compare(), plain_fit, tmp_path)
+    write_report(plain_fit.study, tmp_path)
+    assert set(snapshot(tmp_path)) == {PAGE, "metrics.csv", "comparison.html"}
+    assert snapshot(tmp_path)["comparison.html"] == edited
+
+
+def test_a_report_of_the_first_release_is_replaced(tmp_path):
+    publish(tmp_path, metrics="first")
+    page = tmp_path / PAGE
+    page.write_text(re.sub('<meta name="stability-page"[^>]*>', "", page.read_text()))
+    publish(tmp_path, metrics="second")
+    assert (tmp_path / "metrics.csv").read_text() == "second"
+
+
+def test_no_room_for_the_fit_gives_one_message_and_keeps_the_earlier_report(plain_fit, tmp_path):
+    resource = pytest.importorskip("resource")
+    write_report(plain_fit.study, tmp_path)
+    before, limits = snapshot(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(st.InputError, match=r"Cannot write to .* with more room"):
+            write_report(plain_fit, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_draft_is_cleared_once_its_process_is_killed_and_not_before(tmp_path):
+    script = """
+import pathlib, sys
+from stability._files import draft_folder
+with draft_folder(pathlib.Path(sys.argv[1])) as draft:
+    (draft / "fit.nc").write_text("half")
+    print(draft.name, flush=True)
+    input()
+"""
+    (tmp_path / ".draft-chapter1").mkdir()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], **pipes) as writer:
+        draft = tmp_path / writer.stdout.readline().strip()
+        publish(tmp_path, metrics="first")
+        writer.kill()
+    assert (draft / "fit.nc").exists()
+    publish(tmp_path, metrics="second")
+    assert [folder.name for folder in tmp_path.glob(".draft-*")] == [".draft-chapter1"]
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, RuntimeError])

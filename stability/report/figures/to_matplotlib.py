@@ -18,9 +18,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
 from stability.report.figures.chart import Bar, Chart, Heatmap, Interval
+from stability.report.figures.fonts import families_for
 from stability.report.figures.palette import INK, NEUTRAL, PALE
 
 _BAR_HEIGHT = 0.7  # of a row
@@ -31,7 +33,7 @@ _FILE_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "stability", "font.size":
 _NO_METADATA = {".svg": ("Creator", "Date", "Format", "Type"), ".pdf": ("CreationDate",)}
 
 
-def draw(chart: Chart | Heatmap, axes: Axes) -> None:
+def draw(chart: Chart | Heatmap, axes: Axes, title: str = "") -> None:
     if isinstance(chart, Heatmap):
         names = list(chart.rows)
         _cells(chart, axes)
@@ -42,6 +44,11 @@ def draw(chart: Chart | Heatmap, axes: Axes) -> None:
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(length=0)
+    axes.set_title(title, size="medium", wrap=True, parse_math=False)
+    texts = axes.findobj(Text)
+    families = families_for(text.get_text() for text in texts)
+    for text in texts:
+        text.set_fontfamily(families)
 
 
 def size_of(chart: Chart | Heatmap) -> tuple[float, float]:
@@ -62,7 +69,7 @@ def size_of(chart: Chart | Heatmap) -> tuple[float, float]:
 def save(chart: Chart | Heatmap, *files: Path) -> None:
     """As SVG or PDF. The user's own Matplotlib settings change nothing."""
     with matplotlib.style.context(["default", _FILE_STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `draw` has said so, once.
         canvas = matplotlib.figure.Figure(size_of(chart), layout="constrained")
         draw(chart, canvas.add_subplot())
         for file in files:

@@ -87,7 +87,7 @@ def _finish(file: Path, page: Page, tables: Mapping[str, pd.DataFrame]) -> None:
     """Write the page last, since it lists the other files."""
     for name, table in tables.items():
         write_csv(table, file.with_name(name))
-    file.write_text(render(page, publishing.manifest_of(file.parent)), "utf-8", errors="replace")
+    publishing.write_page(file, render(page))
 
 
 def _protect_fit(out: Path) -> None:

@@ -16,7 +16,7 @@ class Page:
     sections: Sequence[Section]
 
 
-def render(page: Page, manifest: str) -> str:
+def render(page: Page) -> str:
     templates = Environment(
         loader=PackageLoader("stability.report"),
         autoescape=True,
@@ -25,4 +25,4 @@ def render(page: Page, manifest: str) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(kind=lambda part: type(part).__name__)
-    return templates.get_template("page.html").render(page=page, manifest=manifest)
+    return templates.get_template("page.html").render(page=page)
