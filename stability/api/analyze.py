@@ -27,6 +27,7 @@ def write_report(
     *,
     attributes: TableSource | Sequence[TableSource] = (),
     norms: TableSource | None = None,
+    respondents: str | Sequence[str] | None = None,
 ) -> Path:
     """Write a report with its tables, as `stability analyze` or `stability describe` does.
 
@@ -39,6 +40,8 @@ def write_report(
         other file is touched.
     attributes, norms
         Tables for `contrasts` and `compare_with_norms`.
+    respondents
+        As in `reliability`.
 
     Returns
     -------
@@ -47,11 +50,12 @@ def write_report(
     folder = Path(out).expanduser()
     tables = attributes if isinstance(attributes, list | tuple) else [attributes]
     if isinstance(subject, Study):
-        return write_files(folder, Description(subject, tables, norms))
+        return write_files(folder, Description(subject, tables, norms, respondents=respondents))
     estimates = Estimates(subject)
     if estimates.unconverged:
         warnings.warn("This report is of a fit that has not converged.", ConvergenceWarning, 2)
-    return write_files(folder, Description(subject.study, tables, norms, subject.seed), estimates)
+    description = Description(subject.study, tables, norms, subject.seed, respondents)
+    return write_files(folder, description, estimates)
 
 
 def describe(description: Description, out: Path, unused: Sequence[str]) -> None:

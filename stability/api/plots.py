@@ -9,11 +9,13 @@ from matplotlib.axes import Axes
 from stability.errors import InputError, listing
 from stability.metrics.stability import agreement, consistency, robustness
 from stability.psychometrics.correlations import correlations
+from stability.psychometrics.reliability import reliability
+from stability.psychometrics.structure import acquiescence, structure
 from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette
+from stability.report.sections import attributes, diagnostics, metrics, scores, share_views
 from stability.report.sections import comparison as ranking
-from stability.report.sections import diagnostics, metrics, scores, share_views
 from stability.report.sections import plan as planning
 from stability.report.sections import psychometrics as heatmaps
 from stability.report.sections.shares import term_figures
@@ -151,6 +153,47 @@ def plot_correlations(
     if model is not None:
         rows = _rows(table[table["level"] == chosen], "model", model)
     return _drawn(heatmaps.matrix(rows, column), ax)
+
+
+def plot_reliability(
+    subject: Study | pd.DataFrame, level: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw each subscale's alpha, from a study or from `reliability`; return the axes."""
+    table = reliability(subject) if isinstance(subject, Study) else subject
+    return _drawn(heatmaps.alphas(_rows(table.dropna(subset="alpha"), "level", level)), ax)
+
+
+def plot_structure(
+    subject: Study | pd.DataFrame, level: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the item-rest correlations, from a study or from `structure`; return the axes."""
+    table = structure(subject) if isinstance(subject, Study) else subject
+    return _drawn(heatmaps.item_figure(_rows(table, "level", level)), ax)
+
+
+def plot_acquiescence(subject: Study | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw each subscale's acquiescence, from a study or from `acquiescence`; return the axes."""
+    table = acquiescence(subject) if isinstance(subject, Study) else subject
+    return _drawn(heatmaps.acquiescence_figure(_rows(table, "level", "within")), ax)
+
+
+def plot_attributes(
+    shares: pd.DataFrame,
+    measure: str | None = None,
+    *,
+    facet: str | None = None,
+    model: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the table of `attribute_shares` on `ax` or a new figure; return the axes.
+
+    Parameters
+    ----------
+    measure, facet, model
+        Values of those columns. By default, all questions in all models, for the first facet.
+    """
+    rows = _rows(_rows(shares.dropna(subset="estimate"), "facet", facet), "measure", measure)
+    return _drawn(attributes.figure(_rows(_rows(rows, "instrument", None), "model", model)), ax)
 
 
 def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes:

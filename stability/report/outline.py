@@ -3,6 +3,7 @@
 from stability.report.elements import Alert, Section
 from stability.report.output.html_page import Page
 from stability.report.sections import (
+    attributes,
     comparison,
     diagnostics,
     findings,
@@ -10,6 +11,7 @@ from stability.report.sections import (
     methods,
     metrics,
     non_answers,
+    people,
     plan,
     provenance,
     psychometrics,
@@ -62,9 +64,10 @@ def _sections(description: Description, estimates: Estimates | None) -> list[Sec
         scores.scores(description),
         estimates and scores.score_shares(estimates, estimates.palette),
         psychometrics.reliability(description),
+        psychometrics.structure(description),
         games.preferences(description, estimates),
-        psychometrics.contrasts(description),
-        psychometrics.norms(description),
+        attributes.attributes(description),
+        people.norms(description),
         psychometrics.correlations(description),
         non_answers.non_answers(description, estimates),
         scores.run_dependence(description),

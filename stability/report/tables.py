@@ -18,13 +18,16 @@ from stability.metrics.caveats import caveats
 from stability.metrics.non_answers import non_answers
 from stability.metrics.run_dependence import run_dependence
 from stability.metrics.stability import describe
+from stability.psychometrics.attribute_shares import attribute_shares
 from stability.psychometrics.attributes import contrasts
 from stability.psychometrics.correlations import correlations
 from stability.psychometrics.human_norms import compare_with_humans, compare_with_norms
 from stability.psychometrics.personality_types import personality_types
 from stability.psychometrics.reliability import reliability
-from stability.psychometrics.scores import NAMES, scores_with_margins
+from stability.psychometrics.samples import Respondents
+from stability.psychometrics.scores import GENERAL, NAMES, scores_with_margins
 from stability.psychometrics.side_tables import TableSource
+from stability.psychometrics.structure import acquiescence, structure
 from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.report.figures.palette import Palette
 from stability.study.study import Study
@@ -91,6 +94,7 @@ class Description(_Results):
     attributes: Sequence[TableSource] = ()
     norms: TableSource | None = None
     seed: int = 1
+    respondents: Respondents = None
 
     metrics = ResultTable(
         "Each model's consistency, robustness and agreement",
@@ -98,17 +102,31 @@ class Description(_Results):
         in_describe=True,
     )
     scores = ResultTable(
-        "Subscale scores for each model and profile",
+        "Subscale scores, with intervals for the same prompts and (general) for new ones",
         lambda d: scores_with_margins(d.study),
-        columns=[*NAMES, "estimate", "lower", "upper"],
+        columns=[*NAMES, "estimate", "lower", "upper", *GENERAL],
         in_describe=True,
     )
     types = ResultTable("Personality types", lambda d: personality_types(d.study))
     reliability = ResultTable(
-        "Alpha and omega of each subscale", lambda d: reliability(d.study, seed=d.seed)
+        "Alpha and omega of each subscale",
+        lambda d: reliability(d.study, respondents=d.respondents, seed=d.seed),
+        in_describe=True,
+    )
+    structure = ResultTable(
+        "Whether each item goes with its own subscale",
+        lambda d: structure(d.study, respondents=d.respondents),
+        in_describe=True,
+    )
+    acquiescence = ResultTable(
+        "Whether models agree with statements and with their opposites",
+        lambda d: acquiescence(d.study, respondents=d.respondents),
+        in_describe=True,
     )
     correlations = ResultTable(
-        "Correlations between subscales", lambda d: correlations(d.study, seed=d.seed)
+        "Correlations between subscales",
+        lambda d: correlations(d.study, respondents=d.respondents, seed=d.seed),
+        in_describe=True,
     )
     against_humans = ResultTable(
         "Correlations beside people's", lambda d: compare_with_humans(d.correlations)
@@ -117,9 +135,20 @@ class Description(_Results):
         "Scores beside people's norms",
         lambda d: None if d.norms is None else compare_with_norms(d.study, d.norms),
     )
+    attribute_shares = ResultTable(
+        "What part of a facet's effect each attribute explains",
+        lambda d: attribute_shares(d.study, d.attributes),
+        in_describe=True,
+    )
     contrasts = ResultTable(
-        "Differences by the attributes of profiles or models",
-        lambda d: _stacked([contrasts(d.study, table) for table in d.attributes]),
+        "Differences by the attributes of levels",
+        lambda d: contrasts(d.study, d.attributes),
+        in_describe=True,
+    )
+    question_contrasts = ResultTable(
+        "The same differences for single questions",
+        lambda d: contrasts(d.study, d.attributes, questions=True) if len(d.scores) else None,
+        in_describe=True,
     )
     preferences = ResultTable(
         "Choices in matched scenarios of dilemma games", lambda d: preferences(d.study)
@@ -253,10 +282,6 @@ def choice_label(game: str) -> str:
 def by_scale(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     for label in table["scale"].unique()[:MOST_SCALES]:
         yield label, table[table["scale"] == label]
-
-
-def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
-    return pd.concat(tables, ignore_index=True) if tables else None
 
 
 def _score_shares(fit: "Fit") -> pd.DataFrame:

@@ -1,13 +1,13 @@
-"""Reliability, correlations between subscales, attributes and human norms."""
+"""Whether an instrument works: its reliability, its structure, and its subscales' correlations."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from stability.psychometrics.correlations import PAIR, both_ways
-from stability.psychometrics.human_norms import NOT_COMPARED, UNMATCHED
+from stability.psychometrics.human_norms import NOT_COMPARED
 from stability.psychometrics.samples import BETWEEN, MIN_RESPONDENTS, TOO_FEW, WITHIN
-from stability.psychometrics.subscales import SUBSCALE
+from stability.psychometrics.structure import AGAINST, MISPLACED
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis
@@ -22,61 +22,9 @@ from stability.report.wording import (
     joined,
     part_of,
     probability,
+    shortened,
 )
 from stability.study.names import ALL
-
-
-@section("Contrasts by attribute")
-def contrasts(description: Description) -> Iterator[Element]:
-    table = description.contrasts
-    if table.empty:
-        return
-    yield (
-        "Differences in mean item scores, and in letter-balanced shares of choices. Each attribute "
-        "is taken alone, so it carries the effect of any that goes with it. The first 95% interval "
-        "is for these very profiles or models, and the second for others like them. Neither allows "
-        f"for there being {counted(len(table), 'contrast')}."
-    )
-    for (facet, attribute), own in table.groupby(["facet", "attribute"], sort=False):
-        clarity = own["estimate"].abs() / (own["upper"] - own["lower"])
-        own = own.loc[clarity.sort_values(ascending=False).index]
-        general = own.assign(lower=own["general_lower"], upper=own["general_upper"])
-        rows = columns_of(own, "instrument", "measure", "model", "contrast", "units")
-        rows["These"] = intervals(own, _significant, "estimate")
-        rows["Others like them"] = intervals(general, _significant, "estimate")
-        yield Table(
-            f"By the {facet}'s {attribute}, clearest first", rows, analyze_file("contrasts")
-        )
-
-
-def _significant(value: float) -> str:
-    """A slope per year of age, or per parameter, would round to nothing."""
-    return decimal(value) if abs(value) >= 0.1 else f"{value:z.2g}"
-
-
-@section("Against human norms")
-def norms(description: Description) -> Iterator[Element]:
-    table = description.against_norms
-    if table.empty:
-        return
-    unmatched, table = table[table["note"] == UNMATCHED], table[table["note"] != UNMATCHED]
-    yield "Each score minus people's mean item score, with its 95% interval."
-    notes = [note for note in table["note"].unique() if note]
-    if len(unmatched):
-        names = (unmatched["subscale"] + " " + unmatched["profile"]).str.strip().unique()
-        notes.append(f"The study has no score for the norms of {joined(names)}.")
-    yield Bullets(notes)
-    if table["profile"].nunique() > 1:
-        means = table.pivot_table("difference", ["instrument", "subscale", "group"], "model")
-        rows = means.map(decimal).rename_axis(index=str.capitalize)
-        yield Table("Mean difference over the profiles", rows.reset_index(allow_duplicates=True))
-    rows = columns_of(table, "instrument", "subscale", "model", "profile", "group")
-    rows["Score"], rows["People"] = table["score"].map(decimal), table["norm"].map(decimal)
-    rows["Difference"] = intervals(table, decimal, "difference")
-    if table["in_human_sds"].notna().any():
-        rows["In people's SDs"] = table["in_human_sds"].map(decimal)
-    yield Table("Every comparison", rows, analyze_file("against_norms"))
-
 
 COEFFICIENTS = {
     "pearson": "Observed (Pearson)",
@@ -84,8 +32,150 @@ COEFFICIENTS = {
     "corrected": "Corrected for measurement error",
 }
 _MOST_SUBSCALES = 16  # in a square heatmap
-_FILE = analyze_file("correlations")
+_FILE = "correlations.csv"
 _RELATIONS = ("agrees", "absent", "reversed", "extra")
+
+
+@section("Reliability")
+def reliability(description: Description) -> Iterator[Element]:
+    everything = description.reliability
+    table = everything[everything["note"] != TOO_FEW]
+    if table.empty:
+        yield _too_few(everything)
+        return
+    yield (
+        "Alpha and omega say whether a subscale's items rank respondents alike. "
+        + _respondents(table)
+    )
+    for _, own in table.groupby("level", sort=False):
+        if own["alpha"].notna().any():
+            yield alphas(own)
+    rows = columns_of(table, "instrument", "subscale", "level", "model", "respondents", "items")
+    for name in ("alpha", "omega"):
+        rows[name.capitalize()] = _with_limits(table, name)
+    rows["Note"] = table["note"]
+    yield Table("Reliability, with 95% intervals", rows, "reliability.csv", folded=True)
+    if len(few := everything.drop(table.index)):
+        yield f"Too few respondents for {counted(len(few), 'further estimate')}."
+
+
+def alphas(table: pd.DataFrame) -> Figure:
+    """The alphas at one level."""
+    limits = {"alpha": "estimate", "alpha_lower": "lower", "alpha_upper": "upper"}
+    rows, caption = _over_models(table.rename(columns=limits), _subscale_names(table))
+    caption, shown = f"Alpha {table['level'].iloc[0]} models{caption}", rows.head(MOST_FIGURE_ROWS)
+    low = shown[["estimate", "lower"]].fillna(0).clip(-1, 0).min(axis=None)  # Alpha has no floor.
+    chart = from_tables.dots(shown, NEUTRAL, Axis("Cronbach's alpha", low, 1))
+    return Figure(caption + part_of(shown, rows, "first", "subscales"), chart)
+
+
+@section("Does the instrument's structure hold?")
+def structure(description: Description) -> Iterator[Element]:
+    if len(table := description.structure):
+        yield (
+            "An item holds if it correlates with the rest of its subscale, and more than with any "
+            "other subscale. It is not distinct if another subscale fits it about as well, and "
+            "weak if its correlation is clearly below 0.3. " + _respondents(table)
+        )
+        yield on_keys(description)
+        counts = pd.crosstab([table["level"], table["model"]], table["verdict"]).iloc[::-1]
+        rows = counts.rename_axis(columns=None).reset_index().rename(columns=str.capitalize)
+        yield Table("Items with each verdict", rows)
+        yield item_figure(table[table["level"] == table["level"].iloc[0]])
+        worst = table.sort_values(
+            "verdict", key=lambda v: ~v.isin([AGAINST, MISPLACED]), kind="stable"
+        )
+        rows = columns_of(worst, "subscale", "idea", "model", "verdict", "rival")
+        rows.insert(4, "With its subscale", intervals(worst, decimal, "estimate"))
+        rows["With the rival"] = (
+            worst["rival_correlation"].map(decimal).where(worst["rival"] != "", "")
+        )
+        yield Table("Every item, faults first", rows, "structure.csv", folded=True)
+    if len(table := description.acquiescence):
+        yield (
+            "Agreeing is how far the mean of the forward and the reversed items lies above the "
+            "scale's midpoint. It is 0 if a model answers opposite statements in opposite ways. "
+            "Across respondents, the two kinds of item should also correlate negatively."
+        )
+        yield acquiescence_figure(table)
+        rows = columns_of(table, "instrument", "subscale", "model")
+        rows["Agreeing"] = intervals(table, decimal, "estimate")
+        if table["correlation"].notna().any():
+            rows = rows.assign(
+                Correlation=_with_limits(table, "correlation"), Verdict=table["verdict"]
+            )
+        yield Table("Forward and reversed items", rows, "acquiescence.csv", folded=True)
+
+
+def on_keys(description: Description) -> str:
+    """A sentence on the items that run against their subscale in half of the samples or more."""
+    table = description.structure
+    against = (table["verdict"] == AGAINST).groupby(table["idea"], sort=False).mean()
+    if not (against >= 0.5).any():
+        return ""
+    return (
+        f"Answers to {joined(map(shortened, against.index[against >= 0.5]))} run against the rest "
+        "of their subscale, which distorts its score and its alpha. Check the reverse keys; if "
+        "they are right, the model may be agreeing whatever an item says."
+    )
+
+
+def item_figure(table: pd.DataFrame) -> Figure:
+    """The item-rest correlations at one level. The lowest come first."""
+    names = table["subscale"] + ": " + table["idea"]
+    rows, caption = _over_models(table, names)
+    shown = rows.sort_values("estimate", kind="stable").head(MOST_FIGURE_ROWS)
+    axis = Axis("Correlation with the rest of its subscale", -1, 1, reference=0)
+    caption = f"Items {table['level'].iloc[0]} models{caption}" + part_of(
+        shown, rows, "lowest", "items"
+    )
+    return Figure(caption, from_tables.dots(shown, NEUTRAL, axis))
+
+
+def acquiescence_figure(table: pd.DataFrame) -> Figure:
+    table = table[table["level"] == WITHIN]
+    rows, caption = _over_models(table, _subscale_names(table))
+    shown = rows.head(MOST_FIGURE_ROWS)
+    axis = Axis("Mean of forward and reversed items, less the midpoint", reference=0)
+    caption = f"Agreeing with both sides{caption}" + part_of(shown, rows, "first", "subscales")
+    return Figure(caption, from_tables.dots(shown, NEUTRAL, axis))
+
+
+def _over_models(table: pd.DataFrame, names: pd.Series) -> tuple[pd.DataFrame, str]:
+    """One row for each name, and what the caption must then add."""
+    if table["model"].nunique() == 1:
+        return table.set_index(names), ", with 95% intervals"
+    rows = table.groupby(names, sort=False)["estimate"].agg(
+        estimate="median", lower="min", upper="max"
+    )
+    return rows, ": median and range of the models"
+
+
+def _subscale_names(table: pd.DataFrame) -> pd.Series:
+    several = table["instrument"].nunique() > 1
+    return table["instrument"] + ": " + table["subscale"] if several else table["subscale"]
+
+
+def _with_limits(table: pd.DataFrame, name: str) -> pd.Series:
+    limits = table.assign(lower=table[f"{name}_lower"], upper=table[f"{name}_upper"])
+    return intervals(limits, decimal, name)
+
+
+def _respondents(table: pd.DataFrame) -> str:
+    within = table["facet"][table["level"] == WITHIN].str.replace("+", " × ")
+    kinds = [f"a model's levels of {name} (within)" for name in within.unique()]
+    kinds += ["the models (between)"] * (table["level"] == BETWEEN).any()
+    return f"The respondents are {', or '.join(kinds)}. Repeats are not respondents."
+
+
+def _too_few(table: pd.DataFrame) -> str:
+    if table.empty:
+        return ""
+    return (
+        f"Too few respondents: n = {table['respondents'].max():,}, where {MIN_RESPONDENTS} "
+        "independent ones are needed. More models, profiles or ways of asking would help; more "
+        "repeats would not."
+    )
 
 
 @section("Correlations between subscales")
@@ -93,9 +183,12 @@ def correlations(description: Description) -> Iterator[Element]:
     table, human = description.correlations, description.against_humans
     if table.empty:
         return
+    if (table["note"] == TOO_FEW).all():
+        yield _too_few(table)
+        return
     yield (
-        "A respondent is a model with a profile; repeats are not respondents. Corrected "
-        "correlations allow for the error in each score, and come with 95% credible intervals."
+        "Corrected correlations allow for the error in each score, and come with 95% credible "
+        "intervals. " + _respondents(table)
     )
     if len(human):
         yield (
@@ -103,9 +196,6 @@ def correlations(description: Description) -> Iterator[Element]:
             "significant. Differences among models need not resemble those among people."
         )
         yield Bullets([caveat for caveat in human["caveat"].unique() if caveat])
-    # An empty heatmap is shown only where there is no other.
-    compared = human["level"][human["verdict"] != NOT_COMPARED]
-    human = human[human["level"].isin(compared if len(compared) else human["level"][:1])]
     yield _within(headline(table, WITHIN), headline(human, WITHIN))
     yield _between(headline(table, BETWEEN), headline(human, BETWEEN))
 
@@ -116,7 +206,7 @@ def headline(table: pd.DataFrame, level: str) -> pd.DataFrame:
     return rows[rows["model"] == ALL] if rows["model"].nunique() > 1 else rows
 
 
-@section("Within models, across their profiles")
+@section("Within models")
 def _within(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
     if len(table):
         yield f"Scores are taken about each model's mean. For each model alone, see {_FILE}."
@@ -131,16 +221,11 @@ def _between(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
 
 def _sample(table: pd.DataFrame, human: pd.DataFrame) -> Iterator[Element]:
     n = f"n = {table['respondents'].max():,}"
-    if too_few := (table["note"] == TOO_FEW).all():
-        yield (
-            f"Too few respondents: {n}. No correlation is estimated from fewer than "
-            f"{MIN_RESPONDENTS} independent ones. More models or profiles would help; more repeats "
-            "would not."
-        )
-    if len(human):
-        yield from _beside_people(human, n, too_few)
-    if too_few:
+    if (table["note"] == TOO_FEW).all():
+        yield _too_few(table)
         return
+    if len(human):
+        yield from _beside_people(human, n)
     if len(_names(both_ways(table), "a").unique()) <= _MOST_SUBSCALES:
         yield matrix(table, "pearson")
         yield matrix(table, "corrected")
@@ -156,10 +241,9 @@ def matrix(table: pd.DataFrame, column: str) -> Figure:
     return _heatmap(caption, both_ways(table), column, square=True)
 
 
-def _beside_people(human: pd.DataFrame, n: str, too_few: bool) -> Iterator[Element]:
+def _beside_people(human: pd.DataFrame, n: str) -> Iterator[Element]:
     yield _heatmap("People", human, "human", blank="ns")
-    caption = f"LLMs: too few respondents, {n}" if too_few else f"LLMs, corrected, {n}"
-    yield _heatmap(caption, human, "corrected")
+    yield _heatmap(f"LLMs, corrected, {n}", human, "corrected")
     if (human["verdict"] == NOT_COMPARED).all():
         return
     verdicts = ", ".join(f"{name} {k}" for name, k in human["verdict"].value_counts().items())
@@ -202,48 +286,3 @@ def _written(table: pd.DataFrame) -> pd.DataFrame:
         table["spearman"].map(decimal),
     )
     return rows.assign(Corrected=intervals(table, decimal, "corrected"))
-
-
-@section("Reliability")
-def reliability(description: Description) -> Iterator[Element]:
-    table = description.reliability
-    if table.empty:
-        return
-    yield (
-        "Alpha and omega say whether a subscale's items rank respondents alike: a model's profiles "
-        "(within), or the models (between). Repeats are not respondents."
-    )
-    for level, few in table[table["note"] == TOO_FEW].groupby("level"):
-        yield (
-            f"Too few respondents for {counted(len(few), 'estimate')} {level} models: at most "
-            f"{few['respondents'].max()}, where {MIN_RESPONDENTS} are needed."
-        )
-    table = table[table["note"] != TOO_FEW]
-    for level, own in table.groupby("level", sort=False):
-        yield _alphas(str(level), own)
-    rows = columns_of(table, "instrument", "subscale", "level", "model", "respondents", "items")
-    for name in ("alpha", "omega"):
-        limits = table.assign(lower=table[f"{name}_lower"], upper=table[f"{name}_upper"])
-        rows[name.capitalize()] = intervals(limits, decimal, name)
-    yield Table(
-        "Reliability, with 95% intervals",
-        rows.assign(Note=table["note"]),
-        analyze_file("reliability"),
-        folded=True,
-    )
-
-
-def _alphas(level: str, table: pd.DataFrame) -> Figure:
-    caption, by_subscale = f"Alpha {level} models", table.groupby(SUBSCALE, sort=False)
-    rows = by_subscale.agg(
-        estimate=("alpha", "first"), lower=("alpha_lower", "first"), upper=("alpha_upper", "first")
-    )
-    if table["model"].nunique() > 1:
-        caption += ": median and range of the models"
-        rows = by_subscale["alpha"].agg(estimate="median", lower="min", upper="max")
-    several = table["instrument"].nunique() > 1
-    shown = rows.set_axis([": ".join(n) if several else n[1] for n in rows.index])
-    shown = shown.head(MOST_FIGURE_ROWS)
-    low = shown[["estimate", "lower"]].fillna(0).clip(-1, 0).min(axis=None)  # alpha has no floor
-    chart = from_tables.dots(shown, NEUTRAL, Axis("Cronbach's alpha", low, 1))
-    return Figure(caption + part_of(shown, rows, "first", "subscales"), chart)

@@ -1,10 +1,12 @@
 """Subscale scores, what moves them, and the dependence within runs that widens intervals."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from stability.metrics.levels import levels_of
+from stability.psychometrics.subscales import OTHER_IDEAS, SAME_PROMPTS
 from stability.report.elements import (
     MOST_FIGURE_ROWS,
     MOST_OPEN_ROWS,
@@ -17,8 +19,8 @@ from stability.report.elements import (
     section,
 )
 from stability.report.figures import from_tables
-from stability.report.figures.chart import Axis, Heatmap
-from stability.report.figures.palette import Palette
+from stability.report.figures.chart import Axis, Chart, Heatmap, Interval
+from stability.report.figures.palette import LIGHT, Palette
 from stability.report.tables import MOST_INSTRUMENTS, Description, Estimates
 from stability.report.wording import (
     analyze_file,
@@ -72,7 +74,21 @@ def profile(description: Description, instrument: str) -> Figure:
     title = {own.name: own.title for own in study.instruments}.get(instrument) or instrument
     caption = title + part_of(subscales[:MOST_FIGURE_ROWS], subscales, "first", "subscales")
     axis = Axis(label, low, high, reference=(low + high) / 2)
-    return model_figure(caption, shown.set_index("subscale"), description, axis)
+    figure = model_figure(caption, shown.set_index("subscale"), description, axis)
+    if isinstance(figure.chart, Chart) and "general_lower" in shown:
+        return replace(figure, chart=_with_both_intervals(figure.chart, shown))
+    return figure
+
+
+def _with_both_intervals(chart: Chart, scores: pd.DataFrame) -> Chart:
+    """Draw the interval for new ideas and prompts in grey, beneath each score's own."""
+    rows = []
+    for row, (_, own) in zip(chart.rows, scores.groupby("subscale", sort=False), strict=True):
+        limits = zip(own["general_lower"], own["general_upper"], row.intervals, strict=True)
+        wider = [Interval(lower=a, upper=b, colour=LIGHT, lane=mark.lane) for a, b, mark in limits]
+        rows.append(replace(row, intervals=[*wider, *row.intervals]))
+    keys = {SAME_PROMPTS: Interval(), OTHER_IDEAS: Interval(colour=LIGHT)}
+    return replace(chart, rows=rows, legend={**chart.legend, **keys})
 
 
 def model_figure(caption: str, table: pd.DataFrame, description: Description, axis: Axis) -> Figure:
@@ -133,10 +149,10 @@ def score_shares(estimates: Estimates, palette: Palette) -> Iterator[Element]:
 
 
 _BASES = {
-    "exact": "nothing was sampled, so the interval has no width",
-    "runs": "the interval comes from the variation between runs",
-    "repeats": "the interval comes from repeats, taken to be independent",
-    "items": "the interval comes from the spread of the items, and is too wide for fixed items",
+    "exact": "nothing was sampled, so the first interval has no width",
+    "runs": "the first interval comes from the variation between runs",
+    "repeats": "the first interval comes from repeats, taken to be independent",
+    "items": "without repeats the first interval comes from the items, and is too wide",
     "none": "there is no interval",
 }
 
@@ -147,9 +163,18 @@ def scores(description: Description) -> Iterator[Element]:
     if table.empty:
         return
     yield (
-        "Mean item scores on the options' own scale, with reverse-keyed items mirrored and 95% "
-        "intervals. Items without a valid answer are left out, so compare scores only where they "
-        "rest on the same items."
+        "Mean item scores on the options' own scale, with reverse-keyed items mirrored. Items "
+        "without a valid answer are left out, so compare scores only where they rest on the same "
+        "items. Each score has two 95% intervals:"
+    )
+    yield Bullets(
+        [
+            f"{SAME_PROMPTS}: how exactly this score was measured. It is lower and upper in "
+            "scores.csv.",
+            f"{OTHER_IDEAS}: how far it would move with other questions and wordings like these. "
+            "Quote this one for a claim about the model. It is general_lower and general_upper, "
+            "and the kind that stability compare gives.",
+        ]
     )
     yield Bullets([f"Basis {basis}: {_BASES[basis]}." for basis in table["basis"].unique()])
     if len(table) > MOST_OPEN_ROWS:
@@ -167,13 +192,15 @@ def scores(description: Description) -> Iterator[Element]:
 def _written(table: pd.DataFrame) -> pd.DataFrame:
     names = table[["instrument", "subscale", "model", "profile", "items", "basis"]]
     rows = names.rename(columns=str.capitalize)
-    rows.insert(4, "Score", intervals(table, decimal, "estimate"))
+    general = table.assign(lower=table["general_lower"], upper=table["general_upper"])
+    rows.insert(4, SAME_PROMPTS, intervals(table, decimal, "estimate"))
+    rows.insert(5, OTHER_IDEAS, intervals(general, decimal, "estimate"))
     return rows
 
 
 @section("Dependence within runs")
 def run_dependence(description: Description) -> Iterator[Element]:
-    table = description.run_dependence
+    table = description.run_dependence.dropna(subset="design_effect")
     if table.empty:
         return
     yield "The design effect is 1 for independent answers, and more if a run's move together."
