@@ -16,8 +16,8 @@ def families_for(texts: Iterable[str]) -> list[str]:
     families = list(matplotlib.rcParams["font.family"])
     missing = {character for text in texts for character in text if character.isprintable()}
     for family in families:
-        file = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        missing -= _drawn_by(file, missing)
+        found = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        missing -= _drawn_by(found, missing)
     for file in _installed() if missing else ():
         # Matplotlib cannot open some fonts, such as those of coloured emoji.
         with suppress(RuntimeError, OSError):
