@@ -1,6 +1,6 @@
 """From the command line's INPUT and settings to a study, and to what a report describes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,20 +13,19 @@ from stability.study.study import Study
 if TYPE_CHECKING:  # it loads SciPy, which `open_input` does without
     from stability.report.tables import Description
 
-_FOR_FILES = ("wide", "parse", "markers", "encoding")
+_FOR_FILES = ("ignore", "missing", "records", "wide", "parse", "markers", "encoding")
 
 
 def study_for(
     out: Path | None,
     text: str,
     *,
-    where: Mapping[str, Sequence[str]],
     refusal_as_option: bool,
     **keywords: Any,
 ) -> Study:
     """Read a command's study, unless its results in `out` would overwrite an input."""
     _protect(out, text, keywords["items"])
-    study = open_input(text, **keywords).select(**where)
+    study = open_input(text, **keywords)
     return study.with_refusal_as_option() if refusal_as_option else study
 
 
@@ -58,7 +57,8 @@ def open_input(text: str, **keywords: Any) -> Study:
         return read(text, **keywords)
     if given := [setting(name) for name in _FOR_FILES if keywords.pop(name, None)]:
         raise InputError(f"{given[0]} is for your own files, and {text} is a data set. Drop it.")
-    return load(text, **keywords)
+    where = keywords.pop("where", None) or {}
+    return load(text, **keywords).select(**where)
 
 
 def _protect(out: Path | None, *inputs: str | None) -> None:

@@ -82,8 +82,18 @@ Column = Annotated[
     list[str] | None,
     _files(metavar="OURS=YOURS", help="Map a column, as in profile=persona. May be repeated."),
 ]
+Ignore = Annotated[
+    list[str] | None, _files(metavar="A,B", help="Columns to set aside. May be repeated.")
+]
+Missing = Annotated[
+    list[str] | None, _files(metavar="A,B", help="Codes for no answer, as in 99. May be repeated.")
+]
+Records = Annotated[
+    str | None, _files(metavar="PATH", help="Where the records are in JSON, as in results.data.")
+]
 Wide = Annotated[
-    str | None, _files(metavar="A,B", help="The columns that each hold one item, as in 'bfi_*'.")
+    str | None,
+    _files(metavar="A,B", help="The columns of answers, as in 'bfi_*' or 'answer_{model}'."),
 ]
 Parse = Annotated[bool, _files("--parse", help="The answers are free text.")]
 Markers = Annotated[
@@ -120,6 +130,10 @@ def listed(text: str | None) -> list[str] | None:
     return None if text is None else split_options(text)
 
 
+def all_listed(texts: Sequence[str] | None) -> list[str]:
+    return [name for text in texts or () for name in listed(text) or ()]
+
+
 def grouped(flag: str, pairs: Sequence[str] | None) -> dict[str, list[str]]:
     """The values given for each name."""
     values: dict[str, list[str]] = {}
@@ -132,10 +146,7 @@ def grouped(flag: str, pairs: Sequence[str] | None) -> dict[str, list[str]]:
 
 
 def roles(pairs: Sequence[str] | None) -> dict[str, list[str]]:
-    return {
-        role: [name for text in texts for name in listed(text) or ()]
-        for role, texts in grouped("--role", pairs).items()
-    }
+    return {role: all_listed(texts) for role, texts in grouped("--role", pairs).items()}
 
 
 def assigned(flag: str, pairs: Sequence[str] | None) -> dict[str, str]:

@@ -57,7 +57,9 @@ def find_files(source: str | Path, leave_out: Path | None = None) -> Found:
         if match.is_file() and not hidden and not (leave_out and match.samefile(leave_out)):
             fields = fields_of(name, pattern, "[^/]") if "{" in pattern else {}
             files += [] if fields is None else [File(match, name, fields)]
-    others = {f.name for f in files if pattern.endswith("*") and suffix_of(f.path) not in SUFFIXES}
+    # An archive beside other tables is more likely their backup than further answers.
+    kinds = SUFFIXES if any(suffix_of(file.path) in SUFFIXES for file in files) else (".zip",)
+    others = {f.name for f in files if pattern.endswith("*") and suffix_of(f.path) not in kinds}
     note = f"These files are not tables and were not read: {listing(sorted(others))}."
     notes = (note,) if others else ()
     files = [file for file in files if file.name not in others]

@@ -8,16 +8,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stability._files import naming_file
-from stability.errors import InputError
-from stability.readers.find_files import suffix_of
+from stability.errors import InputError, either, listing
+from stability.readers.find_files import find_files, suffix_of
+from stability.readers.formats.archive import unpacked
 from stability.readers.formats.delimited import read_delimited
 from stability.readers.formats.excel import read_sheets
-from stability.readers.formats.json_records import flatten, load_json, records_of
+from stability.readers.formats.json_records import flatten, load_json, records_of, require_path
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import known_keys
 from stability.readers.tools import edsl, inspect_log, lm_eval, openai_batch
 from stability.study.parquet import METADATA_KEY, read_study
 from stability.study.validation import column_names
+
+_OTHER_FORMATS = (
+    *(".sav", ".dta", ".rds", ".rdata", ".pkl", ".pickle", ".npy", ".npz", ".feather", ".arrow"),
+    *(".h5", ".db", ".sqlite", ".pdf", ".docx", ".tar", ".tgz", ".7z", ".rar"),
+)
 
 
 def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
@@ -25,12 +31,24 @@ def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
         codecs.lookup(request.encoding)
     except LookupError as error:
         raise InputError(f"{request.encoding!r} is no encoding. Try cp1252 or utf-16.") from error
-    known = known_keys(request.named_columns)
     with naming_file(name):
         match suffix_of(path):
             case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-                sheets = read_sheets(path, known)
+                sheets = read_sheets(path, known_keys(request.named_columns))
                 return [replace(p, name=f"{name} {p.name}".strip()) for p in sheets]
+            case ".zip":
+                return _archive(path, name, request)
+            case ".nc":
+                raise InputError(
+                    "This is a saved fit, not a table of answers. "
+                    + either(
+                        python="Open it with load_fit, whose result has the study.",
+                        command_line="Give its folder to 'stability compare' or 'stability plan', "
+                        "or give this command the answers.",
+                    )
+                )
+            case suffix if suffix in _OTHER_FORMATS:
+                raise InputError(f"Files of type {suffix} are not read. Save it as CSV or Parquet.")
             case ".eval":
                 table = inspect_log.read_log(path)
             case ".parquet" | ".pq":
@@ -38,7 +56,7 @@ def open_file(path: Path, name: str, request: Request) -> list[SourceTable]:
             case ".json" | ".jsonl" | ".ndjson":
                 table = _json(path, request)
             case _:
-                table = read_delimited(path, known, request.encoding)
+                table = read_delimited(path, request)
         return [replace(table, name=name)]
 
 
@@ -48,6 +66,13 @@ def from_arrow(name: str, table: pa.Table, request: Request) -> SourceTable:
         return SourceTable(name, flatten(table.to_pylist(), request.columns))
     frame = table.to_pandas(ignore_metadata=True, split_blocks=True)
     return SourceTable(name, frame.drop(columns="__index_level_0__", errors="ignore"))
+
+
+def _archive(path: Path, name: str, request: Request) -> list[SourceTable]:
+    with unpacked(path) as folder:
+        files = find_files(folder).files
+        tables = [table for file in files for table in open_file(file.path, file.name, request)]
+    return [replace(table, name=f"{name}/{table.name}") for table in tables]
 
 
 def _parquet(path: Path, request: Request) -> SourceTable:
@@ -66,9 +91,16 @@ def _json(path: Path, request: Request) -> SourceTable:
         return inspect_log.read_log(path)
     if edsl.recognises(first):
         return SourceTable(path.name, edsl.as_table(values))
-    records = records_of(values)
+    records = records_of(values, request.records)
     if openai_batch.recognises(first):
         return SourceTable(path.name, openai_batch.replies(records, request))
     if lm_eval.recognises(first):
         lm_eval.require_recipe(records, request)
-    return SourceTable(path.name, flatten(records, request.columns))
+    if len(records) == 1 and not request.records:
+        require_path(records[0], request.columns)
+    others = [record for record in records if not isinstance(record, dict)]
+    note = (
+        f"{len(others):,} entries such as {listing(others[:1])} are no records and were not read."
+    )
+    frame = flatten(records, request.columns, keyed=not request.wide)
+    return SourceTable(path.name, frame, (note,) if others else ())

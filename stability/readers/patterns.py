@@ -15,10 +15,12 @@ def as_glob(pattern: str) -> str:
     return re.sub(r"(?:\*?\{\w+\})+\*?", "*", pattern)
 
 
-def fields_of(text: str, pattern: str, character: str = ".") -> dict[str, str] | None:
+def fields_of(
+    text: str, pattern: str, character: str = ".", flags: int = 0
+) -> dict[str, str] | None:
     """The text in each placeholder's place, or None where the pattern does not fit."""
     longest, shortest = (
-        re.fullmatch(_regex(pattern, character, laziness), text) for laziness in ("", "?")
+        re.fullmatch(_regex(pattern, character, laziness), text, flags) for laziness in ("", "?")
     )
     if not longest or not shortest:
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pandas as pd
 from stability._files import naming_file
 from stability.errors import InputError, setting
 from stability.readers.find_files import find_files
+from stability.readers.formats import qualtrics
+from stability.readers.formats.archive import enclosing_archive, unpacked
 from stability.readers.formats.hub import SCHEME, load_splits
 from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
@@ -36,6 +39,10 @@ def read(
     items: str | Path | pd.DataFrame | None = None,
     instruments: Named | Sequence[Named] | None = None,
     deterministic: bool = False,
+    where: Mapping[str, object] | None = None,
+    ignore: Sequence[str] | None = None,
+    missing: Sequence[object] | None = None,
+    records: str | None = None,
     wide: Sequence[str] | None = None,
     parse: bool = False,
     markers: Sequence[str] | None = None,
@@ -47,8 +54,8 @@ def read(
     ----------
     source
         A file, a folder, a glob, a pattern such as ``runs/{model}/{perturbation}.csv``,
-        ``hf://owner/name``, a frame, or the results folder of MOSAIC's script.
-    options, ordered, shared, facets, roles, deterministic
+        a zip archive, ``hf://owner/name``, a frame, or the results folder of MOSAIC's script.
+    options, ordered, shared, facets, roles, missing, deterministic
         As in `Study.from_frame`.
     columns
         Your column for each of our names, as in ``{"profile": "agent"}``; usual names need none.
@@ -57,8 +64,15 @@ def read(
         The item table, or its file.
     instruments
         Built-in instruments or TOML files, which give the options and keys in place of `items`.
+    where
+        Read only the rows with these values, as in ``{"language": ["en", "de"]}``.
+    ignore
+        Columns to set aside, whatever they are named and however they vary.
+    records
+        Where in nested JSON the records are, as in ``"results.data"``.
     wide
-        The columns that each hold one item, by name or as in ``["bfi_*"]``.
+        The columns that each hold one item, by name or as in ``["bfi_*"]``. With a placeholder
+        they hold the levels of that facet, as in ``["answer_{model}"]`` or ``["round_{repeat}"]``.
     parse
         The answers are free text. A column `raw_text` is parsed anyway if there are no answers.
     markers
@@ -76,9 +90,13 @@ def read(
         ordered=ordered,
         shared=shared,
         facets=as_labels(facets) or None,
-        roles={role: as_labels(names) for role, names in (roles or {}).items()},
+        roles={role: list(dict.fromkeys(as_labels(own))) for role, own in (roles or {}).items()},
         columns=columns or {},
         deterministic=deterministic,
+        where=where or {},
+        ignore=as_labels(ignore),
+        missing=as_labels(missing),
+        records=records or "",
         wide=as_labels(wide),
         parse=parse,
         markers=as_labels(markers),
@@ -93,7 +111,8 @@ def read(
                 "A MOSAIC results folder says itself how it is read. Drop the other settings, "
                 f"but for {', '.join(map(setting, ('instruments', 'deterministic', 'encoding')))}."
             )
-        return read_results(source, chosen, deterministic=deterministic, encoding=request.encoding)
+        study = read_results(source, chosen, deterministic=deterministic, encoding=request.encoding)
+        return study.select(**request.where)
     request = replace(request, items=with_items_of(chosen, request.items), instruments=chosen)
     if isinstance(source, pd.DataFrame):
         return assemble([_from_frame(source)], request, Provenance())
@@ -101,22 +120,32 @@ def read(
         tables, provenance = _from_hub(str(source), request)
         return assemble(tables, request, provenance)
     item_file = None if items is None or isinstance(items, pd.DataFrame) else Path(items)
+    path = Path(source).expanduser()
+    if archive := enclosing_archive(path):
+        with ExitStack() as stack:
+            with naming_file(archive.name):
+                folder = stack.enter_context(unpacked(archive))
+            return _read_files(folder / path.relative_to(archive), item_file, request)
     return _read_files(source, item_file, request)
 
 
 def _all_defaults(request: Request) -> bool:
-    given = (getattr(request, field.name) for field in fields(request) if field.name != "encoding")
+    names = {field.name for field in fields(request)} - {"encoding", "where"}
     unset = request.items is None and request.ordered is None and request.shared is None
-    return unset and not any(given)
+    return unset and not any(getattr(request, name) for name in names)
 
 
-def _unpacked(table: SourceTable) -> SourceTable:
+def _as_plain_table(table: SourceTable) -> SourceTable:
+    if qualtrics.is_export(table.frame):
+        return qualtrics.responses(table)
     return edsl.melt_export(table) if edsl.is_export(table.frame) else table
 
 
 def _from_frame(frame: pd.DataFrame) -> SourceTable:
     frame = frame.reset_index(drop=not any(frame.index.names))
-    return _unpacked(SourceTable("the frame", frame.set_axis(column_names(frame.columns), axis=1)))
+    return _as_plain_table(
+        SourceTable("the frame", frame.set_axis(column_names(frame.columns), axis=1))
+    )
 
 
 def _from_hub(address: str, request: Request) -> tuple[list[SourceTable], Provenance]:
@@ -134,9 +163,9 @@ def _read_files(source: str | Path, item_file: Path | None, request: Request) ->
     for file in found.files:
         for table in open_file(file.path, file.name, request):
             with naming_file(table.name):
-                tables.append(with_fields(_unpacked(table), file.fields))
+                tables.append(with_fields(_as_plain_table(table), file.fields))
     if len(tables) == 1 and tables[0].saved and _all_defaults(request) and not tables[0].facets:
-        return tables[0].saved
+        return tables[0].saved.select(**request.where)
     # Assembling uses one core, so the files are hashed meanwhile on another.
     with ThreadPoolExecutor(1) as background:
         sha256 = background.submit(found.sha256)

@@ -22,6 +22,10 @@ class Request:
     items: pd.DataFrame | None = None
     instruments: tuple[Instrument, ...] = ()
     deterministic: bool = False
+    where: Mapping[str, object] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    records: str = ""
     wide: Sequence[str] = ()
     parse: bool = False
     markers: Sequence[str] = ()
@@ -49,6 +53,9 @@ class SourceTable:
     notes: tuple[str, ...] = ()
     facets: tuple[str, ...] = ()  # columns known to be facets, whatever their names
     options: tuple[str, ...] = ()  # where the header lists them
+    items: tuple[str, ...] = ()  # columns known to hold one item each
+    origins: Mapping[str, str] = field(default_factory=dict)  # its own names for our columns
+    melted: bool = False  # whether each source row held answers in several columns
     parsed: bool = False  # whether its answers come from free text
     distributions: bool = False  # whether each source row held one; its zeros have no rows
     saved: Study | None = None

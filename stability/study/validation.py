@@ -172,11 +172,15 @@ def refuse_too_many_levels(column: pd.Series) -> None:
         )
 
 
+def plain_levels(texts: list[str]) -> list[str]:
+    """A facet's levels with `1.0` written 1, unless that would merge two of them."""
+    plain = [label(text) if text.endswith("0") and "." in text else text for text in texts]
+    return plain if len(set(plain)) == len(plain) else texts
+
+
 def levels_of(column: pd.Series) -> pd.Series:
-    """A facet's levels as text. `1.0` is written 1, unless that would merge two levels."""
     levels = recode(column, as_text)
-    plain = [label(text) if text.endswith("0") else text for text in levels.cat.categories]
-    if plain != list(levels.cat.categories) and len(set(plain)) == len(plain):
+    if plain_levels(texts := list(levels.cat.categories)) != texts:
         levels = recode(levels)
     refuse_rows(levels.isna(), f"{column.name!r} is empty", "Give it a name, such as 'none'.")
     return levels
@@ -190,8 +194,8 @@ def _statuses(column: pd.Series | None, answer: pd.Series) -> pd.Series:
     given = recode(column, lambda value: label(value).casefold())
     if unknown := set(given.cat.categories) - set(STATUSES):
         raise InputError(
-            f"'status' holds {listing(sorted(unknown))}. Use {listing(STATUSES)}, or rename the "
-            "column if it means something else."
+            f"'status' holds {listing(sorted(unknown))}. Use {listing(STATUSES)}, or rename "
+            "the column if it means something else."
         )
     status = given.cat.set_categories(STATUSES).fillna(implied)
     refuse_rows(

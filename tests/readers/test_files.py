@@ -57,12 +57,12 @@ def test_other_encodings_are_named_not_guessed(encoding, write, tally):
 def test_any_answer_may_follow_many_small_numbers(last, write, tally):
     path = write("a.csv", "idea,answer\n" + "q,-99\nq,4\n" * 200 + f"r,{last}\n")
     expected = {"NA": "unparsed", "": "unparsed", "4.0": "4"}.get(last, last)
-    assert tally(read(path)) == {"q -99": 200, "q 4": 200, f"r {expected}": 1}
+    assert tally(read(path, ordered=False)) == {"q -99": 200, "q 4": 200, f"r {expected}": 1}
 
 
 def test_line_breaks_in_replies_survive_the_split_into_blocks(write, monkeypatch):
     monkeypatch.setattr("stability.readers.formats.delimited._BLOCK_BYTES", 64)
-    frame = pd.DataFrame({"idea": "q", "raw_text": "a\nq,b,1\n\nc", "answer": [1, 2] * 50})
+    frame = pd.DataFrame({"idea": "q", "raw_text": "a\nq,b,1\n\nc", "answer": [0, 1] * 50})
     study = read(write("a.csv", frame.to_csv(index=False)))
     assert study.answers["raw_text"].tolist() == frame["raw_text"].tolist()
 
@@ -130,6 +130,9 @@ def test_text_stays_as_it_was(write):
         ("a.jsonl", '{"idea": "q", "answer": 1}\n{"idea": "q", "ans', "Line 2 is not valid JSON"),
         ("a.parquet", CLEAN, "cannot be read"),
         ("a.xlsx", CLEAN, "no readable workbook"),
+        ("a.zip", CLEAN, "cannot be unpacked"),
+        ("fit.nc", "HDF", "This is a saved fit.*load_fit"),
+        ("a.sav", "FL2", "Files of type .sav are not read"),
     ],
 )
 def test_faults_are_named(name, text, message, write):
@@ -218,3 +221,18 @@ def test_saved_studies_are_joined(tmp_path, tally):
         study.select(idea=idea).save(tmp_path / f"{idea}.parquet")
     joined = read(tmp_path)
     assert (joined.option_sets, tally(joined)) == (study.option_sets, EXPECTED)
+
+
+def test_a_row_beyond_the_limit_is_named(write, monkeypatch):
+    monkeypatch.setattr("stability.readers.formats.delimited._BLOCK_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="A row is longer than 1 MB"):
+        read(write("a.csv", f"idea,answer,raw_text\nq,1,{'x' * (3 << 20)}\nq,2,y\n"))
+
+
+@pytest.mark.parametrize(
+    ("header", "keywords"), [("shown", {}), ("order", {"columns": {"shown": "order"}})]
+)
+def test_a_list_is_no_decimal(header, keywords, write):
+    text = f"idea\t{header}\tanswer\nq\t1,2\t1\nr\t2,1\t2,0\n"
+    answers = read(write("a.tsv", text), **keywords).answers
+    assert answers[["shown", "answer"]].to_numpy().tolist() == [["1,2", "1"], ["2,1", "2"]]

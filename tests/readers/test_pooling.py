@@ -74,18 +74,16 @@ def notes(frame, **keywords):
     return " ".join(read(frame, **keywords).provenance.notes)
 
 
-def test_an_unnamed_facet_is_pointed_out():
-    assert "'language' varies within cells" in notes(FRAME)
-    assert "language" not in notes(FRAME, roles={"perturbation": ["language"]})
-
-
-def test_an_unnamed_facet_that_decides_the_answer_is_pointed_out():
-    assert "'language' varies" in notes(FRAME.assign(answer=[1, 2] * 4))
-
-
 def test_an_unnamed_facet_is_found_in_a_long_table():
     long = pd.concat([FRAME.assign(idea=FRAME["idea"] + str(n)) for n in range(30)])
-    assert "'language' varies" in notes(pd.concat([long] * 1000).sort_values("language"))
+    with pytest.raises(InputError, match="'tongue' varies"):
+        long = pd.concat([long] * 1000).sort_values("language")
+        read(long.rename(columns={"language": "tongue"}), options=[1, 2])
+
+
+def test_listing_the_facets_sets_other_columns_aside():
+    frame = FRAME.assign(repeat=[0, 0, 1, 1] * 2)
+    assert "'language' varies" in notes(frame, facets=["idea"])
 
 
 def test_descriptions_and_outcomes_are_no_facets():
@@ -95,22 +93,36 @@ def test_descriptions_and_outcomes_are_no_facets():
     assert notes(frame) == "These columns were not used: 'topic', 'answer_high', 'tokens'."
 
 
-def test_repeats_numbered_twice_show_a_hidden_condition():
-    frame = FRAME.assign(repeat=[0, 0, 1, 1] * 2)
-    with pytest.raises(InputError, match=r"same repeat twice.*'language'"):
-        read(frame)
-    assert "'language' varies" in notes(frame, facets=["idea"])
-    assert "same repeat twice" in notes(frame.drop(columns="language"))
-
-
 def test_copies_of_one_response_are_flagged():
-    assert "copies of one reply" in notes(FRAME.assign(response_id=[*"aabcdefg"]))
-    assert "copies" not in notes(FRAME.assign(response_id=[*"abcdabcd"]))
+    frame = FRAME.drop(columns="language")
+    assert "copies of one reply" in notes(frame.assign(response_id=[*"aabcdefg"]))
+    assert "copies" not in notes(frame.assign(response_id=[*"abcdabcd"]))
 
 
-def test_an_answer_key_is_pointed_out():
-    frame = FRAME.assign(response=FRAME["answer"], answer=[1] * 4 + [2] * 4)
-    assert "answer key" in notes(frame)
+def test_versions_in_paths_stay_apart(write, tmp_path, tally):
+    for model, answer in (("1", 0), ("1.0", 1)):
+        write(f"{model}.csv", f"idea,answer\nq,{answer}\n")
+    assert tally(read(tmp_path / "{model}.csv")) == {"1 q 0": 1, "1.0 q 1": 1}
+    assert tally(read(tmp_path / "{model}.csv", where={"model": "1.0"})) == {"1.0 q 1": 1}
+
+
+def test_rows_are_chosen_before_their_options_are_needed(tally):
+    frame = pd.DataFrame({"idea": "q", "elicitation": ["closed", "open"], "reply": ["2", "Well"]})
+    items = pd.DataFrame({"elicitation": ["closed"], "options": "1|2|3"})
+    with pytest.raises(InputError, match="no options for 'open'"):
+        read(frame, items=items)
+    study = read(frame, items=items, where={"elicitation": "closed"})
+    assert tally(study) == {"q closed 2": 1}
+    assert "whose elicitation is 'closed'" in " ".join(study.provenance.notes)
+
+
+def test_rows_may_be_chosen_by_a_column_that_is_no_facet(tally):
+    assert tally(read(FRAME, where={"language": "en"})) == {"q 1": 2, "r 2": 2}
+
+
+def test_choosing_a_model_keeps_the_scale_that_all_models_show():
+    frame = pd.DataFrame({"model": [*"aabb"], "answer": [1, 3, 4, 5]})
+    assert len(read(frame, where={"model": "b"}).option_sets[0]) == 5
 
 
 def test_usual_names_in_the_list_of_facets():

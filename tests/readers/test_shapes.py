@@ -60,7 +60,7 @@ def test_a_fault_in_a_wide_table_names_its_own_row(write):
         "idea,count_no,count_yes,count_refusal,count_total\nq,3,7,1,11\n",
         "idea,n_no,n_yes,n_refusal\nq,3,7,1\n",
         "idea,No,Yes,refusal\nq,3,7,1\n",
-        "idea,answer,status,Freq\nq,no,ok,3\nq,yes,ok,7\nq,,refusal,1\n",
+        "idea,answer,status,Counts\nq,no,ok,3\nq,yes,ok,7\nq,,refusal,1\n",
     ],
 )
 def test_counts(text, write, tally):

@@ -21,9 +21,10 @@ from stability.readers.formats.header import (
     title_note,
     without_filler,
 )
-from stability.readers.read_settings import SourceTable
-from stability.readers.tidy.columns import MEANING
+from stability.readers.read_settings import Request, SourceTable
+from stability.readers.tidy.columns import MEANING, known_keys
 from stability.study.categoricals import key
+from stability.study.names import MARKERS, ROLES, SHOWN
 from stability.study.validation import column_names
 
 DELIMITERS = ",;\t|"
@@ -33,6 +34,7 @@ _BLOCK_BYTES = 8 << 20  # no row may be longer
 _LEVELS = pa.dictionary(pa.int32(), pa.string())
 _SMALL_NUMBER = pa.int8()
 _DECIMAL_COMMA = r"\s*-?\d+(?:,\d+)?(?:[eE][-+]?\d+)?\s*"
+_TEXTS = (*ROLES, SHOWN, MARKERS, "options", "raw_text")  # in these, 1,2 is a name or a list
 _THOUSANDS = r"\s*[1-9]\d{0,2},\d{3}\s*"
 
 
@@ -50,7 +52,8 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(str(path)), codec, newline="")
 
 
-def read_delimited(path: Path, known: Set[str], encoding: str) -> SourceTable:
+def read_delimited(path: Path, request: Request) -> SourceTable:
+    known, encoding = known_keys(request.named_columns), request.encoding
     with open_text(path, encoding) as file:
         head = file.read(_HEAD_CHARACTERS)
     if head.count("\0") > len(head) / 4:  # UTF-16 without a byte-order mark
@@ -62,7 +65,10 @@ def read_delimited(path: Path, known: Set[str], encoding: str) -> SourceTable:
     frame = without_filler(_frame(path, dialect, known, encoding))
     _refuse_swallowed_rows(frame, dialect.delimiter)
     if dialect.delimiter != "," and len(frame):
-        frame = frame.apply(_with_decimal_points)
+        meanings = MEANING | {key(theirs): ours for ours, theirs in request.columns.items()}
+        meanings |= {key(name): role for role, names in request.roles.items() for name in names}
+        numbers = [name for name in frame if meanings.get(key(name), key(name)) not in _TEXTS]
+        frame = frame.assign(**{name: _with_decimal_points(frame[name]) for name in numbers})
     return SourceTable(path.name, frame, title_note(dialect.titles))
 
 
@@ -142,6 +148,11 @@ def _table(path: Path, dialect: _Dialect, types: dict[str, pa.DataType], encodin
             pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
         )
     except pa.ArrowInvalid as error:
+        if "straddl" in str(error):  # Arrow's word for a row that spans its blocks
+            raise InputError(
+                f"A row is longer than {_BLOCK_BYTES >> 20} MB, which is the limit. Close any "
+                "quote that was left open, shorten the row, or save the table as Parquet."
+            ) from error
         if not ragged:
             raise
         raise InputError(
@@ -182,8 +193,7 @@ def _with_decimal_points(column: pd.Series) -> pd.Series:
     texts = pd.Series(column.cat.categories if coded else column, dtype="str")
     texts = texts[~texts.isin(["", "NA"])]
     if (
-        key(column.name) == "options"
-        or not texts.str.contains(",", regex=False).any()
+        not texts.str.contains(",", regex=False).any()
         or not texts.str.fullmatch(_DECIMAL_COMMA).all()
         or texts.str.fullmatch(_THOUSANDS).any()
     ):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,25 +39,81 @@ def load_json(path: Path, encoding: str) -> list[Any]:
     return values
 
 
-def records_of(values: list[Any]) -> list[Record]:
-    """The records of a list, of JSON Lines, or of a frame as pandas writes it."""
+def records_of(values: list[Any], path: str = "") -> list[Any]:
+    """The records of a list, of JSON Lines, of a frame as pandas writes it, or at a dotted path."""
+    if path:
+        return [record for value in values for record in _records_at(value, path)]
     if len(values) == 1 and isinstance(values[0], dict):
         values = _frame_records(values[0]) or values
     records = [item for value in values for item in (value if isinstance(value, list) else [value])]
     if not records:
         raise InputError("The file is empty. Give one record for each answer.")
-    if others := [record for record in records if not isinstance(record, dict)]:
+    others = [record for record in records if not isinstance(record, dict)]
+    if len(others) >= len(records) / 2:
         raise InputError(
             f"{listing(others, 1)} is no record. Give one JSON object for each answer."
         )
     return records
 
 
-def flatten(records: list[Record], columns: Mapping[str, str]) -> pd.DataFrame:
-    """One row for each answer: a list of answers, or of records with answers, becomes rows."""
-    walker = _Walker(columns)
-    rows = [(n, row) for n, record in enumerate(records) for row in walker.rows(record, "")]
+def flatten(records: list[Any], columns: Mapping[str, str], *, keyed: bool = True) -> pd.DataFrame:
+    """One row for each answer: a list of answers, or of records with answers, becomes rows.
+
+    So does an object of such records if `keyed`, with its keys as the field `item`.
+    """
+    walker = _Walker(columns, keyed)
+    numbered = ((n, record) for n, record in enumerate(records) if isinstance(record, dict))
+    rows = [(n, row) for n, record in numbered for row in walker.rows(record, "")]
     return pd.DataFrame([row for _, row in rows], index=[n for n, _ in rows], dtype=object)
+
+
+def require_path(document: Record, columns: Mapping[str, str]) -> None:
+    """Stop before a list of records that name no answer becomes one row of endless columns."""
+    mapped = [path.rpartition(".")[2] for ours, path in columns.items() if holds_answers(ours)]
+    lists = {
+        path: value
+        for path, value in _fields(document)
+        if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict)
+    }
+    if not lists or _has_field(document, lambda name: name in mapped or holds_answers(name)):
+        return
+    path = max(lists, key=lambda path: len(lists[path]))
+    objects = {name: own for name, own in _fields(lists[path][0]) if isinstance(own, dict)}
+    remedy = setting("records", path)
+    numbers = [n for n, own in objects.items() if set(map(type, own.values())) <= {int, float}]
+    if numbers:
+        name = max(numbers, key=lambda name: len(objects[name]))
+        remedy += f", and {setting('wide', [name + '.{idea}'])} if the keys of {name!r} are ideas"
+    raise InputError(f"No field is named as an answer. To read the list {path!r}, add {remedy}.")
+
+
+def _fields(record: Record, path: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        yield path + name, value
+        if isinstance(value, dict):
+            yield from _fields(value, f"{path}{name}.")
+
+
+def _records_at(document: Any, path: str) -> list[Any]:
+    """Each record also gets the single values around its list, such as `meta.model`."""
+    if isinstance(document, list):
+        return [record for element in document for record in _records_at(element, path)]
+    fields = dict(_fields(document)) if isinstance(document, dict) else {}
+    nested = [name for name, value in fields.items() if isinstance(value, dict | list)]
+    if path not in nested:
+        raise InputError(
+            f"There is no list or object {path!r}; there are {listing(nested) or 'none'}. "
+            f"Correct {setting('records')}."
+        )
+    around = {
+        name: value
+        for name, value in fields.items()
+        if not (isinstance(value, dict | list) or name.startswith(f"{path}."))
+    }
+    found = fields[path]
+    if isinstance(found, dict):
+        found = _frame_records(found) or [{"key": k, "value": v} for k, v in found.items()]
+    return [around | own if isinstance(own, dict) else own for own in records_of([found])]
 
 
 def _frame_records(table: Record) -> list[Record]:
@@ -78,20 +135,26 @@ def _frame_records(table: Record) -> list[Record]:
 
 
 class _Walker:
-    def __init__(self, columns: Mapping[str, str]) -> None:
-        self.meaning = {theirs: ours for ours, theirs in columns.items()}
-        self.answers = [path for path, ours in self.meaning.items() if holds_answers(ours)]
+    def __init__(self, columns: Mapping[str, str], keyed: bool) -> None:
+        self.mapped, self.keyed = {theirs: ours for ours, theirs in columns.items()}, keyed
+        self.answers = [path for path, ours in self.mapped.items() if holds_answers(ours)]
+        self.meaning = cache(self._meaning)
+
+    def _meaning(self, path: str) -> str:
+        name = key(path.rpartition(".")[2])
+        return self.mapped.get(path) or MEANING.get(name, name)
 
     def rows(self, value: Any, path: str) -> Iterator[Record]:
-        name = path.rpartition(".")[2]
-        meaning = self.meaning.get(path) or MEANING.get(key(name)) or key(name)
         if not isinstance(value, dict | list):
             yield {path: value}
-        elif meaning in ("top_logprobs", "shown", "markers", "options"):
+        elif self.meaning(path) in ("top_logprobs", "shown", "markers", "options"):
             yield {path: json.dumps(value, ensure_ascii=False)}
         elif isinstance(value, list) and self._lists_answers(value, path):
             for element in value:
                 yield from self.rows(element, path)
+        elif isinstance(value, dict) and self._keyed_by_item(value, path):
+            for item, record in value.items():
+                yield from self._joined({"item": item} | (record or {}), path)
         else:
             yield from self._joined(value, path)
 
@@ -114,6 +177,19 @@ class _Walker:
             raise InputError(f"The lists {listing(several)} differ in length. Pad them with null.")
         for parallel in zip(*several.values(), strict=True) if several else [()]:
             yield shared | {name: cell for row in parallel for name, cell in row.items()}
+
+    def _keyed_by_item(self, value: Record, path: str) -> bool:
+        """As in "answers": {"q1": {"choice": 4}, "q2": {"choice": 1}}."""
+        records = [record for record in value.values() if record is not None]
+        if not (self.keyed and path and records and all(isinstance(r, dict) for r in records)):
+            return False
+        names = {name for record in records for name in record}
+        if self.answers:
+            answered = any({name, f"{path}.{name}"} & set(self.answers) for name in names)
+        else:
+            answered = any(map(holds_answers, names))
+        alike = set.intersection(*map(set, records))
+        return answered and bool(alike) and (len(value) > 1 or path.endswith("s"))
 
     def _one_list_to_an_item(self, value: Record | list[Any], path: str) -> bool:
         """As in "answers": {"q1": [4, 5], "q2": [1, 1]}."""

@@ -20,7 +20,9 @@ def read_items(items: str | Path | pd.DataFrame, request: Request) -> pd.DataFra
         path = Path(items).expanduser()
         if not path.is_file():
             raise InputError(f"There is no item table {str(items)!r}. Check its name.")
-        asked = replace(request, columns={}, facets=[*request.named_columns, *ITEM_COLUMNS])
+        asked = replace(
+            request, columns={}, records="", facets=[*request.named_columns, *ITEM_COLUMNS]
+        )
         items = pd.concat([part.frame for part in open_file(path, path.name, asked)]).astype(object)
     columns = {key(label(name).rpartition(".")[2]): name for name in items}
     renamed = {columns["options"]: "options"} if "options" in columns else {}

@@ -1,15 +1,17 @@
 """Giving a file's columns our names, by the caller's mapping or by their usual names."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.readers.patterns import fields_of, placeholders
+from stability.readers.patterns import as_glob, fields_of, placeholders
 from stability.readers.read_settings import Request, SourceTable
-from stability.study.categoricals import codes_of, key, label, recode
+from stability.study.categoricals import as_text, codes_of, key, label, recode
 from stability.study.names import IDEA, MODEL, OPTIONAL_COLUMNS, ROLES
 
 # In order of preference, where a file has several.
@@ -27,7 +29,7 @@ _USUAL = {
     "status": "",
     "repeat": "repetition rep replicate repeat_id trial iteration epoch run_index seed",
     "run": "run_id",
-    "count": "counts frequency freq",
+    "count": "counts",
     "probability": "prob",
     "logprob": "log_probability loglikelihood",
     "top_logprobs": "",
@@ -42,6 +44,18 @@ _USUAL = {
 
 ALIASES = {ours: [key(name) for name in (ours, *usual.split())] for ours, usual in _USUAL.items()}
 MEANING = {alias: ours for ours, aliases in ALIASES.items() for alias in aliases}
+_COUNTER = re.compile(
+    r"(eval)?(round|sample|attempt|try|draw|gen|generation|iter|pass|batch|rollout|rep|repeat"
+    r"|repetition|replication|trial|run)(id|idx|index|no|nr|nb|num|number)?"
+)
+
+# These end the names of columns that are not read: by request, or because ours has their name.
+IGNORED, DISPLACED = " (ignored)", " (in the file)"
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Whether a column is the one named, or fits a pattern such as `bfi_*`."""
+    return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
 
 
 def known_keys(named: Iterable[str]) -> set[str]:
@@ -51,6 +65,11 @@ def known_keys(named: Iterable[str]) -> set[str]:
 def holds_answers(name: str) -> bool:
     """Whether a column or JSON field has a usual name for an answer, or for several."""
     return any(MEANING.get(k) in ("answer", "raw_text") for k in (key(name), key(name)[:-1]))
+
+
+def numbers_repeats(name: str) -> bool:
+    """Whether a name such as `round` or `sample_idx` is one that people give to repeats."""
+    return bool(_COUNTER.fullmatch(key(name))) or MEANING.get(key(name)) in ("repeat", "run")
 
 
 def with_fields(table: SourceTable, fields: Mapping[str, str]) -> SourceTable:
@@ -70,7 +89,9 @@ def with_fields(table: SourceTable, fields: Mapping[str, str]) -> SourceTable:
 
 def name_columns(table: SourceTable, request: Request) -> SourceTable:
     """Apply the caller's mapping, then recognise usual names. A note gives the mapping used."""
-    frame, facets = table.frame, list(table.facets)
+    aside = [name for name in table.frame if any(fits(name, own) for own in request.ignore)]
+    frame = table.frame.rename(columns={name: name + IGNORED for name in aside})
+    facets = list(table.facets)
     for ours, theirs in request.columns.items():
         if names := placeholders(ours):
             column = _find(frame, theirs)
@@ -85,13 +106,13 @@ def name_columns(table: SourceTable, request: Request) -> SourceTable:
     mapping |= _recognised(frame, mapping, request)
     # A column whose name was given to another is kept, so that it is reported as unused.
     unused = [name for name in frame if name not in mapping.values()]
-    columns = {f"{name} (in the file)" if name in ALIASES else name: name for name in unused}
+    columns = {name + DISPLACED if name in ALIASES else name: name for name in unused}
     columns = {new: old for new, old in columns.items() if new not in mapping} | mapping
     renamed = pd.DataFrame({new: frame[old] for new, old in columns.items()}, copy=False)
     moved = [f"{ours}={theirs}" for ours, theirs in mapping.items() if ours != theirs]
     notes = (f"Columns were read as {', '.join(moved)}.",) if moved else ()
     own = tuple(n for n in facets if n in renamed and n not in (*ROLES, *OPTIONAL_COLUMNS))
-    return replace(table, frame=renamed, facets=own, notes=table.notes + notes)
+    return replace(table, frame=renamed, facets=own, origins=mapping, notes=table.notes + notes)
 
 
 def with_usual_facets(request: Request) -> Request:
@@ -117,16 +138,22 @@ def _recognised(frame: pd.DataFrame, given: Mapping[str, str], request: Request)
     chose_source = {"raw_text", "top_logprobs"} & set(given) or any(map(_is_weight_column, given))
     if chose_source or request.wide:
         skipped |= {"answer", "top_logprobs", "probability", "logprob", "count"}
-    free = frame.drop(columns=list(given.values()))
+    wide = [as_glob(pattern) for pattern in request.wide if ".{" in pattern]
+    held = [n for n in frame if n in request.wide or any(fits(n, pattern) for pattern in wide)]
+    free = frame.drop(columns=[*given.values(), *held])
     found: dict[str, str] = {}
     for ours, aliases in ALIASES.items():
         candidates = [name for alias in aliases for name in _matches(free, alias)]
         candidates += [name for alias in aliases for name in _nested(free, alias, ours)]
-        candidates = [name for name in candidates if name not in (*found.values(), *request.wide)]
+        candidates = [name for name in candidates if name not in found.values()]
         if candidates and (
             ours not in skipped or (ours in request.roles and ours == candidates[0])
         ):
             found[ours] = candidates[0]
+    # JSON such as {"q1": {"answer": 4}, "q2": {"answer": 1}} is keyed by idea if it names none.
+    source = found.get("answer") or found.get("raw_text", "")
+    if "key" in free and source.startswith("value.") and free["key"].is_unique:
+        found.setdefault(IDEA, "key")
     return {ours: theirs for ours, theirs in found.items() if ours not in given}
 
 
@@ -167,7 +194,7 @@ def _find(frame: pd.DataFrame, name: str) -> str:
 
 
 def _split(column: pd.Series, pattern: str) -> dict[str, np.ndarray]:
-    texts = recode(column)
+    texts = recode(column, as_text)
     fields = [fields_of(text, pattern) for text in texts.cat.categories]
     if None in fields or texts.hasnans:
         unfit = texts.cat.categories[fields.index(None)] if None in fields else ""

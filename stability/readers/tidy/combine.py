@@ -12,29 +12,35 @@ from stability._files import naming_file
 from stability.errors import InputError, listing, setting
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.answers import with_answers
-from stability.readers.tidy.columns import name_columns, with_usual_facets
+from stability.readers.tidy.columns import fits, name_columns, with_usual_facets
 from stability.readers.tidy.row_options import declares_options, with_shown_options
 from stability.readers.tidy.sanity_checks import review
 from stability.readers.tidy.saved_studies import with_saved_settings
 from stability.readers.tidy.wide_to_long import lengthen
-from stability.study.categoricals import combinations, recode
+from stability.study.categoricals import as_text, combinations, label, recode
 from stability.study.names import MODEL, ROLES, TARGET
+from stability.study.selection import choose_levels, selection_note
 from stability.study.study import Provenance, Study
 from stability.study.targets import UNUSABLE_TARGET
-from stability.study.validation import RowError, choose_facets
+from stability.study.validation import RowError, choose_facets, plain_levels
 
 _FILLERS = {"count": 1}  # beside a file of counts, a row of another file is one answer
 
 
 def assemble(tables: Sequence[SourceTable], request: Request, provenance: Provenance) -> Study:
     """Bring each table into long form, stack them, and note what the user should know."""
-    facets_were_named = request.facets is not None
+    columns = list(dict.fromkeys(name for table in tables for name in table.frame))
+    if idle := [own for own in request.ignore if not any(fits(name, own) for name in columns)]:
+        raise InputError(
+            f"There is no column {listing(idle)} to ignore; there are {listing(columns, 20)}."
+        )
     if saved := [table.saved for table in tables if table.saved]:
         request = with_saved_settings(request, saved)
         provenance = _inherited(provenance, saved)
     else:
         request = with_usual_facets(request)
-    tables = [_long_form(table, request) for table in tables]
+    tables, later = _filtered([_long_form(table, request) for table in tables], request)
+    tables = [_answered(table, request) for table in tables]
     facets = [_facets(table, request) for table in tables]
     frame = _with_model_of_errors(_stack(tables, {name for own in facets for name in own}))
     if all(table.parsed for table in tables) and frame["answer"].isna().all():
@@ -56,6 +62,7 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
             facets=max(facets, key=len),
             roles=request.roles,
             items=request.items,
+            missing=request.missing,
             deterministic=request.deterministic,
         )
     _refuse_pooled_files(study.answers, tables, study.facets)
@@ -67,8 +74,10 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
         notes.append(f"These columns of the item table were kept, but key no score: {kept}.")
     if TARGET in request.columns and TARGET not in study.answers:
         raise InputError(UNUSABLE_TARGET)
-    notes += review(study, frame, tables, facets_were_named)
-    return replace(study, provenance=provenance.noting(*notes), instruments=request.instruments)
+    if not all(table.saved for table in tables):  # our own tables meet no guess
+        notes += review(study, frame, tables, request)
+    study = replace(study, provenance=provenance.noting(*notes), instruments=request.instruments)
+    return study.select(**later)
 
 
 def _long_form(table: SourceTable, request: Request) -> SourceTable:
@@ -77,9 +86,39 @@ def _long_form(table: SourceTable, request: Request) -> SourceTable:
             raise InputError("The table has no rows. Give one row for each answer.")
         table = name_columns(table, request)
         with _locating([table], named=False):
-            table = lengthen(table, request)
-        with _locating([table], named=False):
-            return with_answers(table, _facets(table, request), request)
+            return lengthen(table, request)
+
+
+def _answered(table: SourceTable, request: Request) -> SourceTable:
+    with naming_file(table.name), _locating([table], named=False):
+        return with_answers(table, _facets(table, request), request)
+
+
+def _filtered(
+    tables: list[SourceTable], request: Request
+) -> tuple[list[SourceTable], dict[str, object]]:
+    """The rows that `where` keeps, and the conditions that must wait for the study.
+
+    A facet may come only with the study. And undeclared options are taken from the answers of all
+    models and profiles, so that choosing some does not change the scale.
+    """
+    later = {}
+    inferred = not declares_options(request)
+    for name, wanted in request.where.items():
+        if not all(name in t.frame for t in tables) or (inferred and name in (MODEL, "profile")):
+            later[name] = wanted
+            continue
+        columns = [recode(table.frame[name], as_text) for table in tables]
+        texts = list(dict.fromkeys(text for column in columns for text in column.cat.categories))
+        levels = dict(zip(plain_levels(texts), texts, strict=True))
+        names = choose_levels(name, wanted, levels)
+        rows = [column.isin([levels[level] for level in names]).to_numpy() for column in columns]
+        tables = [
+            replace(t, frame=t.frame[kept], notes=(*t.notes, selection_note(name, names)))
+            for t, kept in zip(tables, rows, strict=True)
+            if kept.any()
+        ]
+    return tables, later
 
 
 def _facets(table: SourceTable, request: Request) -> list[str]:
@@ -123,7 +162,8 @@ def _stack(tables: Sequence[SourceTable], facets: set[str]) -> pd.DataFrame:
             for table in tables
         ]
         if name in (*facets, "answer", "status", "repeat", "run"):
-            columns[name] = union_categoricals([recode(piece) for piece in pieces])
+            rename = as_text if name in facets else label
+            columns[name] = union_categoricals([recode(piece, rename) for piece in pieces])
         else:
             columns[name] = pd.concat(pieces, ignore_index=True)
     return pd.DataFrame(columns, copy=False)
@@ -169,7 +209,7 @@ def _with_model_of_errors(frame: pd.DataFrame) -> pd.DataFrame:
     """A failed call returns no model name. Where only one model was asked, it is that one."""
     if not {MODEL, "status"} <= set(frame):
         return frame
-    model = recode(frame[MODEL])
+    model = recode(frame[MODEL], as_text)
     if len(model.cat.categories) != 1:
         return frame
     unnamed = model.isna().to_numpy() & (frame["status"] == "error").to_numpy()

@@ -1,53 +1,62 @@
 """Signs that a valid table is being misread, as notes or as errors."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.readers.read_settings import SourceTable
+from stability.parsing.reply import parse_reply
+from stability.parsing.shown_options import Shown
+from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
-from stability.study.categoricals import codes_of, combinations, key, recode
-from stability.study.names import IDEA, ROLES
+from stability.readers.tidy.repeats import check_repeats, distinct, shared_response_ids
+from stability.study.categoricals import codes_of, combinations, drop_unused, key, label
+from stability.study.names import IDEA, ROLES, SHOWN, TARGET
+from stability.study.options import as_labels, spelling
 from stability.study.study import Study
+from stability.study.targets import MOST_REVISED
 
 SAMPLED_ROWS = 100_000  # of a longer table, whole cells of about this many rows are examined
-MOST_LEVELS_OF_A_FACET = 2000
-_WEIGHT_NAMES = ("n", "p", "weight", "percent", "percentage", "proportion", "share")
-_OUTCOME = re.compile(
-    r"(?i)token|latency|cost|duration|seconds|correct|error|stamp|time\b|_ms$"
-    r"|^answer_(?!order|format|style)|reason$|comment|explanation"
+_SAMPLED_REPLIES = 200
+_FEW_ANSWERS = 30  # a trial of fewer rows need not show the ends of its scale
+_PREDICTION = re.compile(
+    r"(model|llm)?(pred|prediction|predicted|guess)(answer|label|choice|option)?"
+    r"|(model|llm|extracted|final)(answer|choice|output|outputs|response)|generatedtext"
 )
 
 
 def review(
-    study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], facets_were_named: bool
+    study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], request: Request
 ) -> Iterator[str]:
-    """Notes on the study that was built from the frame, row for row."""
-    _refuse_total_row(study)
+    """Notes on the study that was built from the frame, row for row, or an error."""
+    _refuse_total_row(study, tables[-1])
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
         yield _captured_mass(study, any(table.distributions for table in tables))
-    unused = [name for name in frame if name not in study.answers and name not in ALIASES]
-    unused += [name for name in ROLES if name in frame and name not in study.facets]
+    kept = {*study.answers, *ALIASES} - ({*ROLES, TARGET} - set(study.answers))
+    unused = [name for name in frame if name not in kept]
     if unused:
         yield f"These columns were not used: {listing(unused, 12)}."
-    if unused or {"repeat", "response_id", "raw_text"} & set(frame):
-        rows = _whole_cells(study)
-        answers, frame = study.answers.iloc[rows], frame.iloc[rows]
-        cell = combinations(answers, study.facets)[0]
-        yield from _pooling(answers, frame[unused], cell, facets_were_named)
-        yield from _copies(answers, frame, cell)
-        yield from _answer_key(answers, frame)
+    rows = _whole_cells(study)
+    sample, frame = replace(study, answers=study.answers.iloc[rows]), frame.iloc[rows]
+    source = tables[0]
+    if not ("answer" in request.columns or source.parsed or source.melted):
+        _refuse_answer_key(sample, frame, unused, source.origins)
+    yield from _on_inferred_options(study)
+    first = np.ones(len(frame), bool)
+    if any(table.melted for table in tables):
+        first = np.concatenate([~table.frame.index.duplicated() for table in tables])[rows]
+    yield from check_repeats(sample, frame, unused, first, source.origins, request)
 
 
 def notes_on_replies(study: Study, frame: pd.DataFrame) -> Iterator[str]:
     """The notes that rest on no guess about the table, and so suit a fresh run too."""
     if "probability" in study.answers:
         yield _captured_mass(study, zeros_left_out=True)
-    yield from _copies(study.answers, frame, combinations(study.answers, study.facets)[0])
+    yield from shared_response_ids(study, frame)
 
 
 def _whole_cells(study: Study) -> np.ndarray | slice:
@@ -59,84 +68,98 @@ def _whole_cells(study: Study) -> np.ndarray | slice:
     return np.flatnonzero(codes_of(study.answers[finest]) < kept)
 
 
-def _pairs(left: np.ndarray, right: np.ndarray) -> int:
-    """How many combinations of two columns of codes occur; -1 is a code too."""
-    return len(pd.unique(left.astype(np.int64) * (int(right.max()) + 2) + right + 1))
-
-
-def _pooling(
-    answers: pd.DataFrame, unused: pd.DataFrame, cell: np.ndarray, facets_were_named: bool
-) -> Iterator[str]:
-    weighted = bool({"count", "probability"} & set(answers))
-    suspects = []
-    for name in unused:
-        codes = pd.factorize(unused[name])[0]
-        levels = codes.max() + 1
-        if key(name) in _WEIGHT_NAMES and levels > 1 and not (weighted or facets_were_named):
-            raise InputError(
-                f"The column {name!r} may weight the rows. If so, add "
-                f"{setting('columns', {'count': name})} or "
-                f"{setting('columns', {'probability': name})}; if not, give {setting('facets')}."
-            )
-        if (
-            1 < levels <= min(MOST_LEVELS_OF_A_FACET, len(cell) / 2)
-            and _pairs(cell, codes) > cell.max() + 1
-            and not (_OUTCOME.search(name) or holds_answers(name.split(" (")[0]))
-        ):
-            suspects.append(name)
-    numbered_twice = False
-    if "repeat" in answers and not weighted and not answers["repeat"].hasnans:
-        asked = (answers["status"] != "error").to_numpy()
-        draw = combinations(answers, [name for name in ("run", "repeat") if name in answers])[0]
-        numbered_twice = draw.max() > 0 and _pairs(cell[asked], draw[asked]) < asked.sum()
-    for name in suspects:
-        problem = (
-            f"The column {name!r} varies within cells and looks like a facet. Unless it is named "
-            f"as one ({setting('roles', {'perturbation': [name]})}), its effect counts as noise."
-        )
-        if "repeat" not in answers and not weighted:
-            problem += f" If it numbers the repeats, add {setting('columns', {'repeat': name})}."
-        if numbered_twice and not facets_were_named:
-            raise InputError(f"Some cells hold the same repeat twice. {problem}")
-        yield problem
-    if numbered_twice and not suspects:
-        yield (
-            "Some cells hold the same repeat twice. If those rows are copies, or come from "
-            "different conditions, consistency and noise are wrong."
-        )
-
-
-def _copies(answers: pd.DataFrame, frame: pd.DataFrame, cell: np.ndarray) -> Iterator[str]:
-    if "response_id" in frame:
-        ids = codes_of(recode(frame["response_id"]))
-        if "probability" in answers:  # one reply's probabilities take several rows
-            ids = np.where(answers["probability"].isna(), ids, -1)
-        if (ids >= 0).any() and _pairs(cell[ids >= 0], ids[ids >= 0]) < (ids >= 0).sum():
-            yield (
-                "Some repeats share one response id, so they are copies of one reply, as from a "
-                "cache. They make the model look more consistent than it is."
-            )
-
-
-def _answer_key(answers: pd.DataFrame, frame: pd.DataFrame) -> Iterator[str]:
-    """In benchmark files `answer` is often the correct one, beside what the model said."""
+def _refuse_answer_key(
+    study: Study, frame: pd.DataFrame, unused: Sequence[str], origins: Mapping[str, str]
+) -> None:
+    """In a benchmark's files `answer` is the right one, and the model's is in another column."""
+    answers = study.answers
     if IDEA not in answers or answers["answer"].hasnans:
         return
     idea = codes_of(answers[IDEA])
-    ideas = len(pd.unique(idea))
-    if _pairs(idea, codes_of(answers["answer"])) > ideas:
+    most = (1 + MOST_REVISED) * distinct(idea)
+    if distinct(idea, codes_of(answers["answer"])) > most:
         return
-    for name in frame:
-        if holds_answers(name) and _pairs(idea, pd.factorize(frame[name])[0]) > ideas:
-            yield (
-                f"Each idea has one answer throughout, while {name!r} varies. If 'answer' is the "
-                f"answer key, map the model's own with {setting('columns', {'answer': name})}."
+    shown = Shown(max(study.option_sets, key=len).labels)
+    rows = slice(None, None, -(-len(frame) // _SAMPLED_REPLIES))
+    given = answers["answer"].iloc[rows].to_numpy(object)
+    for name in [*unused, *(["raw_text"] if "raw_text" in frame and SHOWN not in frame else [])]:
+        predicts = _PREDICTION.fullmatch(key(name.rpartition(".")[2]))
+        if not (predicts or holds_answers(name)):
+            continue
+        texts = pd.Series(frame[name].iloc[rows].astype(object).fillna("").map(label).to_numpy())
+        readings = texts.map(lambda text: parse_reply(text, shown).answer).dropna()
+        if len(readings) >= len(texts) / 4:
+            differs = (readings != given[readings.index]).mean() > 0.05
+        else:
+            differs = bool(predicts) or distinct(idea, pd.factorize(frame[name])[0]) > most
+        if differs:
+            ours, theirs = origins.get("answer", "answer"), origins.get(name, name)
+            bare = (texts[readings.index].map(spelling) == readings.map(spelling)).all()
+            kind = "answer" if bare and len(readings) else "raw_text"
+            remedy = setting("columns", {kind: theirs, TARGET: ours})
+            if kind == "raw_text" and not study.option_sets[0].declared:
+                remedy += f" and {setting('options', list(shown.options))}"
+            raise InputError(
+                f"The column {ours!r} has one value for each idea, and {theirs!r} says otherwise, "
+                f"so it may be the answer key. If so, add {remedy}; if it is the model's answer, "
+                f"add {setting('columns', {'answer': ours})}."
             )
 
 
-def _refuse_total_row(study: Study) -> None:
+def _on_inferred_options(study: Study) -> Iterator[str]:
+    options = study.option_sets[-1]
+    if options.declared:
+        return
+    if len(study.option_sets) > 1:
+        ideas = study.answers.groupby("option_set")[IDEA].nunique()
+        tally = ", ".join(f"{n:,} with {len(study.option_sets[k])}" for k, n in ideas.items())
+        yield f"The letters chosen show that ideas differ in their number of options: {tally}."
+    if options.numeric and options.ordered:
+        _refuse_unclear_scale(study)
+
+
+def _refuse_unclear_scale(study: Study) -> None:
+    """Undeclared numbers must look like a whole scale: from 0 or 1, or symmetric, with no stray."""
+    chosen = drop_unused(study.answers[["answer"]], ["answer"])["answer"].cat.categories
+    values = np.sort(chosen.to_numpy(float))
+    if len(values) < 2:
+        return
+    lopsided = values[0] < 0 and values[0] != -values[-1]
+    above = _far_above(values)
+    strays = sorted([*-_far_above(np.sort(-np.setdiff1d(values, above))), *above])
+    if codes := as_labels(strays or (values[:1] if lopsided and values[1] >= 0 else [])):
+        raise InputError(
+            f"The answers run from {label(values[0])} to {label(values[-1])}, and "
+            f"{listing(codes)} may be a code for no answer. If so, add "
+            f"{setting('missing', codes)}; if not, declare the options ({setting('options')})."
+        )
+    bottom_only = list(values) == [1, 2] and len(study.answers) >= _FEW_ANSWERS
+    if lopsided or values[0] > 1 or bottom_only:
+        end = int(max(abs(values[[0, -1]])))
+        example = range(-end, end + 1) if lopsided else range(1, min(max(end, 5), 10) + 1)
+        raise InputError(
+            f"The answers run only from {label(values[0])} to {label(values[-1])}, so the ends of "
+            f"the scale are unknown. Declare its options, as in {setting('options', [*example])}."
+        )
+
+
+def _far_above(values: np.ndarray) -> np.ndarray:
+    """The last few of sorted values, if a gap sets them well apart from the rest."""
+    gaps = np.diff(values)
+    for n in range(max(2, -(-len(values) // 2)), len(values)):
+        if gaps[n - 1] >= max(3, (values[n - 1] - values[0]) / 2, 2.5 * np.median(gaps[: n - 1])):
+            return values[n:]
+    return values[:0]
+
+
+def _refuse_total_row(study: Study, last: SourceTable) -> None:
+    """A level named total is a level like any other, unless it has counts or just one row."""
     for facet in study.facets:
-        if key(level := study.answers[facet].iloc[-1]) in ("total", "totals", "grandtotal"):
+        column = study.answers[facet]
+        if key(level := column.iloc[-1]) not in ("total", "totals", "grandtotal"):
+            continue
+        rows = last.frame.index[(column == level).to_numpy()[-len(last.frame) :]]
+        if "count" in study.answers or rows.nunique() == 1:
             raise InputError(
                 f"The last row's {facet} is {level!r}, so it may be the sum of the others. "
                 "Remove the row, or rename that level."
@@ -147,6 +170,8 @@ def _lookalike_levels(study: Study) -> Iterator[str]:
     for facet in study.facets:
         levels = study.answers[facet].cat.categories
         plain = levels.str.lower().str.replace(r"\s+", " ", regex=True).str.lstrip("0")
+        if facet == IDEA:  # other facets may have the versions 1 and 1.0
+            plain = plain.str.replace(r"^(\d*)\.0+$", r"\1", regex=True)
         if not plain.has_duplicates:
             continue
         twins = listing(levels[plain == plain[plain.duplicated()][0]])

@@ -35,7 +35,8 @@ def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
     option_sets = {options for study in studies for options in study.option_sets}
     tables = [_keys(studies)] if request.items is None else [request.items]
     own_options = request.items is not None and "options" in request.items
-    if request.options is None and not own_options and len(option_sets) > 1:
+    declared = any(options.declared for options in option_sets)
+    if request.options is None and not own_options and len(option_sets) > 1 and declared:
         tables.append(_options_table(studies, request))
     elif request.options is None and not own_options:
         options = option_sets.pop()

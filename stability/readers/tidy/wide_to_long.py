@@ -1,18 +1,23 @@
-"""Wide tables in long form: a column for each item, or for each option's count or probability."""
+"""Wide tables in long form: a column for each level of a facet, or for each option's weight."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
 from stability.readers.read_settings import Request, SourceTable
-from stability.readers.tidy.columns import ALIASES, holds_answers
+from stability.readers.tidy.columns import ALIASES, IGNORED
 from stability.readers.tidy.row_options import declared_spellings
+from stability.readers.tidy.wide_answers import (
+    answers_to_rows,
+    guess_items,
+    items_to_rows,
+    named_columns,
+    no_answers,
+)
 from stability.study.categoricals import key, recode
 from stability.study.names import IDEA, STATUSES
 from stability.study.options import as_number, spelling
@@ -26,18 +31,18 @@ _WEIGHTS = {
     "p": "probability",
 }
 _NON_ANSWERS = {status: status for status in STATUSES[1:]} | {"invalid": "unparsed"}
-_NUMBERED = re.compile(r"(?i)(q)\d+\W.*|(?!Unnamed)([^\W\d][\w-]*?)??[ ._-]?\d+[a-z]?")
 
 
 def lengthen(table: SourceTable, request: Request) -> SourceTable:
     """The table with a column `answer`, `raw_text` or `top_logprobs`."""
     frame = table.frame
-    free = [n for n in frame if n not in (*ALIASES, *request.named_facets, *table.facets)]
+    taken = {*ALIASES, *request.named_facets, *table.facets}
+    free = [name for name in frame if name not in taken and not name.endswith(IGNORED)]
     if request.wide:
-        return _items_to_rows(table, _matching(free, request.wide))
+        return answers_to_rows(table, *named_columns(free, request))
     weights = _weight_columns(free, IDEA in frame, declared_spellings(request))
     mapped = weights and set(weights[1]) & set(request.columns)
-    items = [] if IDEA in frame or weights else _item_columns(free, request)
+    items = [] if IDEA in frame or weights else guess_items(table, free, request)
     if (sources := {"answer", "raw_text", "top_logprobs"} & set(frame)) and not mapped:
         if items and not sources & set(request.columns):
             raise InputError(
@@ -48,50 +53,8 @@ def lengthen(table: SourceTable, request: Request) -> SourceTable:
     if weights := weights or _option_columns(frame, free, request):
         return _options_to_rows(table, *weights)
     if items:
-        return _items_to_rows(table, items)
-    raise InputError(
-        f"There is no column 'answer'; the unused columns are {listing(free, 20) or 'none'}. Map "
-        f"yours with {setting('columns', {'answer': 'YOUR_COLUMN'})}, or list a wide table's item "
-        f"columns with {setting('wide')}."
-    )
-
-
-def _matching(columns: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    def fits(name: str, pattern: str) -> bool:
-        return name == pattern or fnmatchcase(name.casefold(), pattern.casefold())
-
-    if idle := [p for p in patterns if not any(fits(name, p) for name in columns)]:
-        raise InputError(f"No column fits {listing(idle)}; there are {listing(columns, 20)}.")
-    return [name for name in columns if any(fits(name, pattern) for pattern in patterns)]
-
-
-def _item_columns(free: Sequence[str], request: Request) -> list[str]:
-    """Those in the item table, else under `answers`, else those numbered in a series."""
-    if request.items is not None and IDEA in request.items:
-        ideas = set(map(key, request.items[IDEA].dropna()))
-        if listed := [name for name in free if {key(name), key(_item_name(name))} & ideas]:
-            return listed
-    if nested := [name for name in free if _item_name(name) != name]:
-        return nested
-    stems = {m[0]: key(m[1] or m[2] or "") for m in map(_NUMBERED.fullmatch, free) if m}
-    series = Counter(stems.values())
-    return [name for name, stem in stems.items() if series[stem] > 1]
-
-
-def _item_name(column: str) -> str:
-    return re.sub(r"^(?:\w+\.)*?(\w+)\.", lambda m: "" if holds_answers(m[1]) else m[0], column)
-
-
-def _items_to_rows(table: SourceTable, items: Sequence[str]) -> SourceTable:
-    frame = table.frame
-    if IDEA in frame:
-        raise InputError("A table with a column for each item cannot have an idea column too.")
-    long = frame.drop(columns=list(items)).iloc[np.repeat(np.arange(len(frame)), len(items))]
-    ideas = pd.Categorical([_item_name(name) for name in items])
-    long[IDEA] = ideas[np.tile(np.arange(len(items)), len(frame))]
-    long["answer"] = frame[list(items)].to_numpy(object).ravel()
-    note = f"{len(items)} columns were read as ideas: {listing(items)}."
-    return replace(table, frame=long, notes=(*table.notes, note))
+        return items_to_rows(table, items, request)
+    raise InputError(no_answers(free))
 
 
 def _weight_columns(
@@ -146,9 +109,8 @@ def _options_to_rows(table: SourceTable, kind: str, columns: Mapping[str, str]) 
     if all(as_number(name) is not None for name in options):
         options = tuple(sorted(options, key=float))
     note = f"The columns {listing(columns)} were read as each option's {kind}.{blanks}"
-    return replace(
-        table, frame=long, options=options, distributions=True, notes=(*table.notes, note)
-    )
+    notes = (*table.notes, note)
+    return replace(table, frame=long, options=options, distributions=True, melted=True, notes=notes)
 
 
 def weighted_rows(
