@@ -45,7 +45,7 @@ def description_for(
     _protect(out, norms, *attributes)
     return Description(
         study,
-        attributes=[read_attributes(file, encoding=encoding) for file in attributes],
+        attributes=[read_attributes(file, study.facets, encoding=encoding) for file in attributes],
         norms=None if norms is None else read_norms(norms, encoding=encoding),
         seed=Description.seed if seed is None else seed,
     )

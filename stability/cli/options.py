@@ -103,7 +103,7 @@ Encoding = Annotated[str | None, _files(metavar="NAME", help="Of text files; UTF
 
 Attributes = Annotated[
     list[str] | None,
-    _comparing(metavar="FILE", help="Contrast profiles or models by these. May be repeated."),
+    _comparing(metavar="FILE", help="Attributes of any facet's levels. May be repeated."),
 ]
 Norms = Annotated[
     str | None,
