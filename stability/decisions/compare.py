@@ -13,6 +13,7 @@ from stability.decisions.estimate import Estimator, Z
 from stability.decisions.measurements import NOT_TESTED, Measurements
 from stability.decisions.score_table import ScoreTable
 from stability.errors import InputError, listing, setting
+from stability.study.categoricals import level_named
 from stability.study.names import IDEA
 
 MOST_MODELS = 50  # of which every pair is compared
@@ -48,7 +49,7 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Columns `model`, `estimate`, the limits, and `imputed`: its share of empty cells."""
+        """Columns `model`, `estimate`, the limits, `imputed` (its share of cells) and `measure`."""
         models, cells = self.measurements.models, self._raw.table
         contrasts = [(model, None) for model in range(len(models))]
         table = pd.DataFrame({"model": models} | self._intervals(self._raw, contrasts))
@@ -58,13 +59,14 @@ class Comparison:
         )
         table["worst_low"], table["worst_high"] = cells.overall.extremes
         table.iloc[:, 1:] = table.iloc[:, 1:].clip(*self.measurements.limits)
-        return table.assign(imputed=self.measurements.imputed)
+        return table.assign(imputed=self.measurements.imputed, measure=self.measurements.name)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         """Columns `model`, `other`, `kind`, `estimate`, the limits, and `probability` of being > 0.
 
         `kind` is `raw`, or `levelled`: less each model's mean rating of the whole instrument.
+        `measure` says what was compared.
         """
         cells, (low, high) = self._raw.table, self.measurements.limits
         first, second = np.array(self._pairs, int).reshape(-1, 2).T
@@ -79,10 +81,10 @@ class Comparison:
         limits = [name for name in raw if name.endswith(("lower", "upper"))]
         raw[limits] = raw[limits].clip(low - high, high - low)
         if self.measurements.levelled is None:
-            return raw
+            return raw.assign(measure=self.measurements.name)
         levelled = self._intervals(self._sampled(self.measurements.levelled), self._pairs)
         tables = [raw, self._pair_names.assign(kind="levelled", **levelled)]
-        return pd.concat(tables, ignore_index=True)
+        return pd.concat(tables, ignore_index=True).assign(measure=self.measurements.name)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -119,6 +121,14 @@ class Comparison:
         ]
         return pd.concat(tables, ignore_index=True)
 
+    def worse_than(self, model: str) -> list[str]:
+        """The models whose raw difference from this one has a 95% interval wholly below zero."""
+        models = self.measurements.models
+        if (model := level_named(model, models)) not in models:
+            raise InputError(f"{model!r} was not compared. Choose from {listing(models)}.")
+        found = (self._raw.estimate(n, models.index(model)) for n in range(len(models)))
+        return [name for name, e in zip(models, found, strict=True) if e.value + e.margin < 0]
+
     @property
     def sampled(self) -> dict[str, int]:
         """The facets that the intervals count as sampled, with their numbers of levels."""
@@ -133,7 +143,8 @@ class Comparison:
         return {**self.measurements.untested, **pairs}
 
     def __repr__(self) -> str:
-        return f"Comparison of {self.measurements.name}\n{self.scores.to_string(index=False)}"
+        table = self.scores.drop(columns="measure").to_string(index=False)
+        return f"Comparison of {self.measurements.name}\n{table}"
 
     def _repr_html_(self) -> str:
         untested = [f"{name} is not tested: {why}." for name, why in self.untested.items()]

@@ -1,17 +1,66 @@
 """The mean over all levels of the sampled facets, estimated from the levels in a study."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from stability.decisions.score_table import ScoreTable
-from stability.decompose import random_effects
+from stability.decompose import anova, random_effects
+from stability.errors import InputError, setting
 from stability.metrics.intervals import TAIL, unseen_share
 
 Z = float(ndtri(1 - TAIL))
+MOST_FACETS = 7
+
+
+def check_sampled(count: int) -> None:
+    if count > MOST_FACETS:
+        raise InputError(f"At most {MOST_FACETS} facets can be sampled. Use {setting('fixed')}.")
+
+
+def error_variances(
+    squares: np.ndarray, counts: Sequence[int], levels: Sequence[int], seed: int
+) -> np.ndarray:
+    """Draws (table, draw) of Σ σ²_S / n_S, the variance of a mean over so many `levels`.
+
+    `squares` (table, set of facets) are the sums of squares per entry of tables of shape `counts`.
+    A mean square's expectation is drawn as SS / χ²(df), and a negative σ²_S is set to zero.
+    """
+    freedom = anova.freedom(anova.crossed(counts))
+    inflation = random_effects.inverse_chi_squares(tuple(freedom.flat), seed)
+    total = np.zeros((len(squares), len(inflation)))
+    for weights in _error_weights(tuple(counts), tuple(levels)):
+        total += np.maximum(squares @ (inflation * weights).T, 0)
+    return total
+
+
+@lru_cache(maxsize=64)
+def _error_weights(counts: tuple[int, ...], levels: tuple[int, ...]) -> np.ndarray:
+    """Expected mean squares as a matrix: row S turns the sums of squares into σ²_S / n_S."""
+    nests, size = anova.crossed(counts), 2 ** len(counts)
+    components = unit = np.eye(size).reshape(size, *(2,) * len(counts))
+    for axis in range(len(counts)):
+        components = anova.enlarged(components, axis, nests, fraction=0)
+    return (components.reshape(size, size) * random_effects.error_variance(unit, levels)).T[1:]
+
+
+def margins(variances: np.ndarray) -> np.ndarray:
+    """Half the width of the 95% interval of a normal whose variance has these draws (last axis)."""
+    errors = np.sqrt(variances).clip(min=1e-15)
+    margin = Z * errors.mean(axis=-1)
+    # Newton's method. As a normal quantile, the tail is nearly a power of the margin.
+    for _ in range(50):
+        z = margin[..., None] / errors
+        quantile = -ndtri(ndtr(-z).mean(axis=-1))
+        power = (z * np.exp((quantile[..., None] ** 2 - z**2) / 2)).mean(axis=-1) / quantile
+        step = np.log(Z / quantile) / power.clip(min=0.1)
+        margin = margin * np.exp(step)
+        if np.abs(step).max() < 1e-4:
+            break
+    return margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +73,12 @@ class Estimate:
     @cached_property
     def margin(self) -> float:
         """Half the width of the 95% interval."""
-        errors = self._errors
-        low, high = Z * errors.min() / 2, Z * errors.max() * 2
-        # As a normal quantile the tail is nearly linear in the margin, and few steps find the root.
-        return brentq(lambda m: ndtri(ndtr(-m / errors).mean()) + Z, low, high, rtol=1e-6)
+        return float(margins(self.variances))
 
     @property
     def chance_positive(self) -> float:
-        return float(ndtr(np.round(self.value, 12) / self._errors).mean())
-
-    @property
-    def _errors(self) -> np.ndarray:
-        return np.sqrt(self.variances).clip(min=1e-15)
+        errors = np.sqrt(self.variances).clip(min=1e-15)
+        return float(ndtr(np.round(self.value, 12) / errors).mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +103,13 @@ class Estimator:
         tables, least = self.table.means[:, model], self._from_repeats[model]
         if less is not None:
             tables, least = tables - self.table.means[:, less], least + self._from_repeats[less]
-        draws = random_effects.components(tables, self.seed)[1]
-        least = least * np.prod(self.table.counts)  # of one entry
+        counts = tables.shape[1:]
+        squares = anova.components(tables - tables.mean(), np.zeros(counts), anova.crossed(counts))
+        squares = squares.reshape(1, -1) / len(tables)  # averaged over the imputations
+        least = least * np.prod(counts)  # of one entry
         variances = sum(
-            np.maximum(random_effects.error_variance(draws, n), least / np.prod(n)) for n in studies
+            np.maximum(error_variances(squares, counts, n, self.seed)[0], least / np.prod(n))
+            for n in studies
         )
         completions = tables.reshape(len(tables), -1).mean(axis=1)
         return Estimate(float(completions.mean()), variances + self._from_imputing(completions))

@@ -7,18 +7,19 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from stability.decisions.estimate import check_sampled
 from stability.decisions.imputation import completed, unanswered_share
 from stability.decisions.measure import Measure
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
-from stability.errors import InputError, listing, setting
+from stability.errors import InputError, listing
 from stability.psychometrics.subscales import reverse_keyed
 from stability.study.design import Design, Factor
+from stability.study.graded import ACCURACY, graded
 from stability.study.names import ALL, IDEA, MODEL, ROLES
 from stability.study.study import Study
 
 NOT_TESTED = "not tested"
-MOST_FACETS = 7
 _MUCH_IMPUTED = 0.1
 
 
@@ -51,10 +52,7 @@ class Measurements:
                 f"{listing(unknown)} is not sampled here. Choose from {listing(self.aliases)}."
             )
         held = table.holding([facet for name in fixed for facet in self.aliases[name]])
-        if len(held.facets) > MOST_FACETS:
-            raise InputError(
-                f"At most {MOST_FACETS} facets can be sampled. Use {setting('fixed')}."
-            )
+        check_sampled(len(held.facets))
         return held
 
 
@@ -78,6 +76,7 @@ def measurements_of(
     study: Study, measure: Measure, models: Collection[str] | None, seed: int
 ) -> Measurements:
     model, grid = measure.posterior.model, Grid(measure.posterior.model)
+    study = graded(study) if model.key.scale == ACCURACY else study
     if not grid.whole:
         raise InputError(
             f"{model.design.imputed:.0%} of this large design's cells are empty, too many to fill "

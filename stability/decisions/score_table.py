@@ -6,8 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from stability.decisions.measure import choose_measure as choose_target  # noqa: F401
-
 _FIRST_FACET = 2
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from stability.psychometrics.subscales import OTHER_IDEAS, OTHER_PROMPTS, SAME_PROMPTS
 from stability.report.elements import (
     MOST_FIGURE_ROWS,
     Alert,
@@ -124,11 +125,19 @@ def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     table = comparison.scores.sort_values("estimate", ascending=False)
     yield method(comparison)
     yield from map(Alert, comparison.measurements.caveats)
-    yield "The naive interval takes every answer to be independent of the others."
+    yield (
+        "The naive interval takes every answer to be independent of the others. In scores.csv, "
+        "lower and upper are narrower than here, since they are for the same prompts, asked again."
+    )
     yield Bullets([f"{name} is not tested: {why}." for name, why in comparison.untested.items()])
     yield figure(comparison)
     rows = _written(table, comparison, table[["model"]])
-    yield Table("Each model, with 95% intervals", rows, "comparison.csv", folded)
+    yield Table(
+        f"Each model, with 95% intervals: {comparison.measurements.name}",
+        rows,
+        "comparison.csv",
+        folded,
+    )
     if "Worst case" in rows:
         yield "Many replies hold no answer. The worst case puts them all at one end or the other."
 
@@ -139,7 +148,12 @@ def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     for kind, table in comparison.differences.groupby("kind", sort=False):
         rows = _written(table, comparison, table[["model", "other"]])
         rows["P(higher)"] = table["probability"].map(probability)
-        yield Table(_KINDS[str(kind)], rows, "comparison_differences.csv", folded)
+        yield Table(
+            f"{_KINDS[str(kind)]}: {comparison.measurements.name}",
+            rows,
+            "comparison_differences.csv",
+            folded,
+        )
     if comparison.measurements.levelled is None:
         yield "A model's rating level can be removed only from a subscale, by the other ideas."
 
@@ -166,9 +180,10 @@ def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
 
 def _kinds(comparison: "Comparison") -> dict[str, str]:
     """Each interval's label, by the prefix of its columns."""
+    same_ideas = OTHER_PROMPTS if set(comparison.sampled) - {IDEA} else SAME_PROMPTS
     if IDEA not in comparison.sampled:
-        return {"": "Ideas fixed", "naive_": "Naive"}
-    return {"": "Ideas sampled", "fixed_": "Ideas fixed", "naive_": "Naive"}
+        return {"": same_ideas, "naive_": "Naive"}
+    return {"": OTHER_IDEAS, "fixed_": same_ideas, "naive_": "Naive"}
 
 
 def _written(table: pd.DataFrame, comparison: "Comparison", names: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,48 @@
+"""The effects in a study's report: of every way of asking, wherever they can be estimated."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import pandas as pd
+
+from stability.decisions.paired.changed_options import option_shifts
+from stability.decisions.paired.effects import effects
+from stability.decisions.paired.position import position_bias
+from stability.errors import InputError
+from stability.study.categoricals import key
+from stability.study.names import IDEA, MARKERS, MODEL, SHOWN
+from stability.study.study import Study
+
+_REFERENCES = ("original", "baseline", "base", "default", "control", "self", "none", "forward")
+
+
+def usual_effects(study: Study) -> pd.DataFrame | None:
+    return _of_each_facet(effects, study)
+
+
+def usual_option_shifts(study: Study) -> pd.DataFrame | None:
+    return _of_each_facet(option_shifts, study) if len(study.option_sets) > 1 else None
+
+
+def usual_position_bias(study: Study) -> pd.DataFrame | None:
+    with suppress(InputError):
+        return position_bias(study) if {SHOWN, MARKERS} & set(study.answers) else None
+    return None
+
+
+def _of_each_facet(table_of: Callable[..., pd.DataFrame], study: Study) -> pd.DataFrame | None:
+    tables = []
+    for facet, against in _references(study):
+        with suppress(InputError):
+            tables.append(table_of(study, facet, against))
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled, ignore_index=True) if filled else None
+
+
+def _references(study: Study) -> Iterator[tuple[str, str | None]]:
+    """Each way of asking with its level named like `original`, or the first of two, or None."""
+    for facet, role in study.roles.items():
+        levels = list(study.answers[facet].cat.categories)
+        if role not in (MODEL, IDEA) and len(levels) > 1:
+            named = (level for name in _REFERENCES for level in levels if key(level) == name)
+            yield facet, next(named, levels[0] if len(levels) == 2 else None)
