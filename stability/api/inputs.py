@@ -34,6 +34,7 @@ def description_for(
     study: Study,
     *,
     attributes: Sequence[str],
+    respondents: Sequence[str] | None,
     norms: str | None,
     seed: int | None,
     encoding: str | None,
@@ -47,6 +48,7 @@ def description_for(
         study,
         attributes=[read_attributes(file, study.facets, encoding=encoding) for file in attributes],
         norms=None if norms is None else read_norms(norms, encoding=encoding),
+        respondents=respondents,
         seed=Description.seed if seed is None else seed,
     )
 

@@ -105,6 +105,10 @@ Attributes = Annotated[
     list[str] | None,
     _comparing(metavar="FILE", help="Attributes of any facet's levels. May be repeated."),
 ]
+Respondents = Annotated[
+    str | None,
+    _comparing(metavar="A,B", help="The facets to correlate items across. By default, profiles."),
+]
 Norms = Annotated[
     str | None,
     _comparing(metavar="FILE", help="People's mean scores; or muenker-mfq2 for its own."),

@@ -89,6 +89,7 @@ def study_command(
     out: opt.Out,
     encoding: opt.Encoding = None,
     attributes: opt.Attributes = None,
+    respondents: opt.Respondents = None,
     norms: opt.Norms = None,
     scale: opt.Scale = None,
     spec: opt.Spec = None,
@@ -100,7 +101,13 @@ def study_command(
     from stability.api.inputs import description_for
 
     description = description_for(
-        out, study, attributes=attributes or (), norms=norms, seed=seed, encoding=encoding
+        out,
+        study,
+        attributes=attributes or (),
+        respondents=opt.listed(respondents),
+        norms=norms,
+        seed=seed,
+        encoding=encoding,
     )
     fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
     fitting = {name: value for name, value in fitting.items() if value is not None}

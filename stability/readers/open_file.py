@@ -16,7 +16,8 @@ from stability.readers.formats.excel import read_sheets
 from stability.readers.formats.json_records import flatten, load_json, records_of, require_path
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import known_keys
-from stability.readers.tools import edsl, inspect_log, lm_eval, openai_batch
+from stability.readers.tools import inspect_log
+from stability.readers.tools.logs import read_json_log
 from stability.study.parquet import METADATA_KEY, read_study
 from stability.study.validation import column_names
 
@@ -86,16 +87,9 @@ def _parquet(path: Path, request: Request) -> SourceTable:
 
 def _json(path: Path, request: Request) -> SourceTable:
     values = load_json(path, request.encoding)
-    first = values[0] if values and isinstance(values[0], dict) else {}
-    if inspect_log.recognises(first):
-        return inspect_log.read_log(path)
-    if edsl.recognises(first):
-        return SourceTable(path.name, edsl.as_table(values))
+    if log := read_json_log(path, values, request):
+        return log
     records = records_of(values, request.records)
-    if openai_batch.recognises(first):
-        return SourceTable(path.name, openai_batch.replies(records, request))
-    if lm_eval.recognises(first):
-        lm_eval.require_recipe(records, request)
     if len(records) == 1 and not request.records:
         require_path(records[0], request.columns)
     others = [record for record in records if not isinstance(record, dict)]

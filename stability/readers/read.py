@@ -21,6 +21,7 @@ from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import with_fields
 from stability.readers.tidy.combine import assemble
 from stability.readers.tools import edsl
+from stability.readers.tools.logs import reconciled
 from stability.readers.tools.mosaic import is_results_folder, read_results
 from stability.study.options import as_labels
 from stability.study.study import Provenance, Study
@@ -164,6 +165,7 @@ def _read_files(source: str | Path, item_file: Path | None, request: Request) ->
         for table in open_file(file.path, file.name, request):
             with naming_file(table.name):
                 tables.append(with_fields(_as_plain_table(table), file.fields))
+    tables = reconciled(tables, request)
     if len(tables) == 1 and tables[0].saved and _all_defaults(request) and not tables[0].facets:
         return tables[0].saved.select(**request.where)
     # Assembling uses one core, so the files are hashed meanwhile on another.

@@ -32,6 +32,9 @@ def review(
     study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], request: Request
 ) -> Iterator[str]:
     """Notes on the study that was built from the frame, row for row, or an error."""
+    if not tables:  # a fresh run's own table
+        yield from notes_on_replies(study, frame)
+        return
     _refuse_total_row(study, tables[-1])
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
