@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from stability.cli import compare_plan, run, study
+from stability.cli import compare_plan, effects, run, study
 from stability.cli import options as opt
 from stability.cli.exit_codes import BAD_INPUT, INTERRUPTED, NOT_CONVERGED
 from stability.errors import ON_COMMAND_LINE, InputError
@@ -75,6 +75,8 @@ app.command("analyze", help="Decompose the variance of the answers, and write a 
 app.command("describe", help="Report metrics and scores only, without sampling.")(
     study.study_command
 )
+app.command()(effects.effects)
+app.command()(effects.accuracy)
 app.command()(compare_plan.compare)
 app.command()(compare_plan.plan)
 app.command()(run.init)

@@ -6,8 +6,8 @@
     σ ~ Gamma(2, rate 1.5),   letter effects ~ Normal(0, 3)
 
 Every LLM has its own β and letter effects. They share only σ, so that no LLM's estimate is
-pulled towards another's. The prior of σ avoids zero, where a level that was seldom available would be
-declared neutral.
+pulled towards another's. The prior of σ avoids zero, where a level that was seldom offered would
+be declared neutral.
 
 A scenario is one observation, whose outcome is the shares of the answers to it (a fractional
 logit): repeats of a prompt mostly agree, and are no new scenarios. Nor are other orders of its

@@ -181,6 +181,7 @@ class Fit:
         subscale: str | None = None,
         *,
         option: object = None,
+        measure: str | None = None,
         models: Collection[str] | None = None,
         baseline: Mapping[str, object] | None = None,
         fixed: Collection[str] = (),
@@ -196,6 +197,8 @@ class Fit:
             A subscale, an instrument or "instrument/subscale". By default, all ideas.
         option
             Compare the rate of this option, and not the score.
+        measure
+            "accuracy", the default if the study has a `target`, or "score".
         models
             Only these models.
         baseline
@@ -210,7 +213,7 @@ class Fit:
         """
         at = {facet: as_label(level) for facet, level in (baseline or {}).items()}
         return Comparison(
-            self._measurements(subscale, option, models), _names(fixed), at, self.seed
+            self._measurements(subscale, option, measure, models), _names(fixed), at, self.seed
         )
 
     def plan(
@@ -218,6 +221,7 @@ class Fit:
         subscale: str | None = None,
         *,
         option: object = None,
+        measure: str | None = None,
         models: Collection[str] | None = None,
         fixed: Collection[str] = (),
         call_cost: float = 1.0,
@@ -230,7 +234,7 @@ class Fit:
 
         Parameters
         ----------
-        subscale, option, models, fixed
+        subscale, option, measure, models, fixed
             As in `compare`.
         call_cost, level_costs
             The cost of one call and, by facet, of each level beyond the pilot's.
@@ -246,7 +250,7 @@ class Fit:
             With its `design` and the tables `designs`, `components` and `trade_off`.
         """
         return StudyPlan(
-            self._measurements(subscale, option, models),
+            self._measurements(subscale, option, measure, models),
             Goal(**goal),
             Costs(call_cost, level_costs or {}),
             fixed=_names(fixed),
@@ -322,11 +326,15 @@ class Fit:
         }
 
     def _measurements(
-        self, subscale: str | None, option: object, models: Collection[str] | None
+        self,
+        subscale: str | None,
+        option: object,
+        measure: str | None,
+        models: Collection[str] | None,
     ) -> Measurements:
-        measure = choose_measure(self.study, self._chosen(), subscale, option)
-        _warn_unless_converged({k: p for k, p in self._chosen().items() if p is measure.posterior})
-        return measurements_of(self.study, measure, _names(models or ()) or None, self.seed)
+        chosen = choose_measure(self.study, self._chosen(), subscale, option, measure)
+        _warn_unless_converged({k: p for k, p in self._chosen().items() if p is chosen.posterior})
+        return measurements_of(self.study, chosen, _names(models or ()) or None, self.seed)
 
     def _shares(
         self, grouped: Callable[[BoundModel], Grouping], posterior: Posterior

@@ -12,6 +12,7 @@ from stability.spec.spec import Scale, Spec
 from stability.study.categoricals import codes_of
 from stability.study.cells import Cells
 from stability.study.design_audit import audit_design
+from stability.study.graded import ACCURACY, graded
 from stability.study.names import IDEA
 from stability.study.study import Study
 
@@ -58,7 +59,19 @@ def bind(
 
 def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:
     """Every model that a fit samples, and that a saved fit's draws therefore belong to."""
-    return bind(spec, study, scale).models | bind_answered(study)
+    return bind(spec, study, scale).models | bind_accuracy(spec, study) | bind_answered(study)
+
+
+def bind_accuracy(spec: Spec, study: Study) -> dict[str, BoundModel]:
+    """Models of whether a reply is right, if the study has right answers."""
+    if not study.has_target:
+        return {}
+    try:
+        models = bind(replace(spec, family=None), graded(study), "category").models
+    except InputError:  # every reply is right, or no facet varies
+        return {}
+    renamed = (replace(model, key=model.key._replace(scale=ACCURACY)) for model in models.values())
+    return {model.key.label: model for model in renamed}
 
 
 def bind_answered(study: Study) -> dict[str, BoundModel]:
