@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from stability.cli.exit_codes import WORSE
 
 if TYPE_CHECKING:
     from stability.results.fit import Fit
@@ -25,6 +27,10 @@ Subscale = Annotated[
 Option = Annotated[
     str | None, typer.Option(metavar="LABEL", help="Take this option's rate, not the score.")
 ]
+Measure = Annotated[
+    Literal["score", "accuracy"] | None,
+    typer.Option(help="By default accuracy if there is a target, or else the score."),
+]
 Models = Annotated[str | None, typer.Option(metavar="A,B", help="Only these models.")]
 Fixed = Annotated[
     str | None, typer.Option(metavar="A,B", help="Facets whose levels are no sample, such as idea.")
@@ -35,11 +41,16 @@ def compare(
     folder: Folder,
     subscale: Subscale = None,
     option: Option = None,
+    measure: Measure = None,
     models: Models = None,
     fixed: Fixed = None,
     baseline: Annotated[
         list[str] | None,
         typer.Option(metavar="FACET=LEVEL", help="Compare at this level. May be repeated."),
+    ] = None,
+    not_worse_than: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help=f"Exit with {WORSE} if a model is credibly below this."),
     ] = None,
 ) -> None:
     """Is one model really higher than another, or is it the prompt?"""
@@ -53,18 +64,24 @@ def compare(
         comparison = fit.compare(
             subscale,
             option=option,
+            measure=measure,
             models=options.models(models, fit.study),
             fixed=options.listed(fixed) or (),
             baseline=at,
         )
+        worse = [] if not_worse_than is None else comparison.worse_than(not_worse_than)
         page = write_decision(comparison, fit, folder)
         show(*alerts_of(fit), section.in_full(comparison), f"Comparison: {page}")
+    if worse:
+        show(f"Credibly worse than {not_worse_than}: {', '.join(worse)}.")
+        raise typer.Exit(WORSE)
 
 
 def plan(
     folder: Folder,
     subscale: Subscale = None,
     option: Option = None,
+    measure: Measure = None,
     models: Models = None,
     fixed: Fixed = None,
     margin: Annotated[float | None, _goal(help="The 95% margin of a score to reach.")] = None,
@@ -96,6 +113,7 @@ def plan(
         planned = fit.plan(
             subscale,
             option=option,
+            measure=measure,
             models=options.models(models, fit.study),
             fixed=options.listed(fixed) or (),
             call_cost=call_cost,

@@ -3,6 +3,7 @@
 import shutil
 import tomllib
 
+import numpy as np
 import pandas as pd
 import pytest
 from report.pages import Page, snapshot
@@ -93,3 +94,18 @@ def test_bad_input_exits_with_2(out, tmp_path):
     }.items():
         result = stability(*arguments)
         assert result.exit_code == 2 and remedy in result.stderr
+
+
+def test_compare_exits_with_4_if_a_model_is_credibly_less_accurate(quick_fit, frame_of, tmp_path):
+    right = np.random.default_rng(1).random((3, 60, 1)) < np.array([0.8, 0.8, 0.3])[:, None, None]
+    answers = np.where(right, "A", "B").astype(object)
+    answers[2, :10] = None
+    frame = frame_of(answers, "model", "idea").assign(target="A")
+    quick_fit(frame, options=["A", "B"], shared=True).save(tmp_path / "fit.nc")
+    result = stability("compare", tmp_path, "--not-worse-than", "m0")
+    assert result.exit_code == 4 and "Credibly worse than m0: m2." in result.output
+    written = pd.read_csv(tmp_path / "comparison.csv")
+    assert list(written["estimate"]) == pytest.approx((answers == "A").mean(axis=(1, 2)))
+    assert set(written["measure"]) == {"the accuracy on all ideas"}
+    assert stability("compare", tmp_path, "--not-worse-than", "m2").exit_code == 0
+    assert "accuracy" in stability("plan", tmp_path).output

@@ -110,7 +110,7 @@ def heatmap(table: pd.DataFrame) -> Figure:
         + part_of(kept["row"], cells["row"].unique(), "most moved", "groups")
         + ". * The simultaneous interval excludes zero"
     )
-    return Figure(caption, from_tables.heatmap(scaled, texts.fillna("")))
+    return Figure(caption, from_tables.heatmap(scaled, texts.astype("str").fillna("")))
 
 
 def _of_facet(table: pd.DataFrame, folded: bool) -> Iterator[Element]:
