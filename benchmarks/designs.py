@@ -1,7 +1,7 @@
 """The studies that are timed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
@@ -61,7 +61,7 @@ def simulated(
     sd = {facet: rng.uniform(0.4, 1.5) for facet in levels}
     if len(levels) > 2:  # the interaction of two facets alone is the cell's own effect
         sd |= {":".join(pair): rng.uniform(0.1, 0.7) for pair in combinations(levels, 2)}
-    ordered, spec = family == "ordinal", st.Spec(family=family)
+    ordered, spec = family == "ordinal", replace(st.load_spec("two-way"), family=family)
     return st.simulate(levels, sd=sd, concentration=3, spec=spec, ordered=ordered, **settings).study
 
 

@@ -13,6 +13,7 @@ from benchmarks.designs import DESIGNS, PEERS, Design, load_kernels
 from benchmarks.markdown import figure, header, heading, row, seconds
 from benchmarks.processes import CORES
 from benchmarks.runs import Run
+from benchmarks.samplers.problem import SPEC
 from benchmarks.workers import Worker
 
 OURS = "llm-stability"
@@ -74,7 +75,7 @@ def main(
 def _ours(name: str, study: st.Study, design: Design, seeds: int) -> Result:
     runs = []
     for seed in range(1, seeds + 1):
-        fit = st.fit(study, scale=design.scale, seed=seed, progress=False)
+        fit = st.fit(study, SPEC, scale=design.scale, seed=seed, progress=False)
         posterior, verdict = fit.idata[design.scale]["posterior"], fit.diagnostics[design.scale]
         kept = [posterior[v] for v in ("sd", "concentration", "within_scale") if v in posterior]
         runs.append(Run(np.dstack(kept), verdict.sampling_seconds))

@@ -10,6 +10,7 @@ from benchmarks.designs import costa_small, load_kernels, write_csv
 from benchmarks.markdown import figure, header, heading, row, seconds
 from benchmarks.peers import Result
 from benchmarks.processes import STABILITY, wall_time
+from benchmarks.samplers.problem import SPEC
 
 BASELINES = ("pymc-non-centred", "pymc-centred")
 
@@ -20,7 +21,9 @@ def main(peers: Mapping[str, Result]) -> None:
     load_kernels()
     with TemporaryDirectory() as folder:
         source, out = write_csv(costa_small(), Path(folder, "answers.csv")), Path(folder, "out")
-        ours = wall_time(STABILITY, "analyze", *source, "--scale", "category", "--out", out)
+        ours = wall_time(
+            STABILITY, "analyze", *source, "--spec", SPEC, "--scale", "category", "--out", out
+        )
         verdict = json.loads((out / "diagnostics.json").read_text())["category"]
     ess = verdict["min_ess"]
     header("Route", "Compiling", f"Sampling to an ESS of {ess:.0f}", "In all", "Ratio")

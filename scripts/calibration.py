@@ -1,135 +1,147 @@
-"""How often do 95% intervals cover the true shares?
+"""How often do the 95% intervals of each view cover the truth?
 
-    python scripts/calibration.py [--studies 200] [--scheduler ADDRESS] [SCENARIO ...]
+    python scripts/calibration.py [--studies 20] [--repeats 2 5 20] [--spec NAME] [TRUTH ...]
 
-The `prior` scenarios draw studies from each model's own prior, where coverage should be 95%. In
-the others the truth is not our model. `real` downloads costa-mfq.
+Only the truth `prior` is our own model. `costa-mfq` and `muenker-mfq2` download those data sets.
 """
 
 import argparse
 import warnings
+from collections.abc import Iterator
 from functools import partial
-from itertools import combinations
 
+import calibration_truths as truths
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
 
 import stability as st
-from stability.density.grid import Grid
-from stability.posterior.simulate import true_shares
+from stability.decompose import anova
+from stability.decompose.shares import HIGHER_ORDER, NOISE, RESIDUAL, by_term
+from stability.sampling.sample import BUDGET
 from stability.sampling.workers import open_workers
-from stability.spec.bind import bind
+from stability.spec.bound_model import BoundModel
 
-SMALL = {"model": 3, "idea": 6, "profile": 3}
-MEDIUM = {"model": 4, "idea": 10, "profile": 6}
-LARGE = {"model": 5, "idea": 20, "profile": 8}
-OPTIONS = 5
-
-
-def from_prior(
-    seed: int, scale: str, repeats: int, design: dict[str, int]
-) -> tuple[st.Study, pd.DataFrame]:
-    spec = st.load_spec("ordinal" if scale == "score" else "two-way")
-    simulation = st.simulate(design, options=4, repeats=repeats, missing=0.1, spec=spec, seed=seed)
-    return simulation.study, simulation.truth
-
-
-def from_distributions(p: np.ndarray, rng: np.random.Generator) -> tuple[st.Study, pd.DataFrame]:
-    """Five answers from each of the distributions p: (model, idea, profile, option)."""
-    cells = pd.MultiIndex.from_product(map(range, p.shape), names=[*MEDIUM, "answer"])
-    counts = cells.to_frame(index=False).assign(count=rng.multinomial(5, p).ravel())
-    study = st.Study.from_frame(counts, options=range(p.shape[-1]))
-    model = bind(st.Spec(), study, "category").models["category"]
-    return study, true_shares(model, Grid(model), p.reshape(-1, p.shape[-1]).T)
-
-
-def from_other_model(
-    seed: int, scale: str, tails: float, three_way: float
-) -> tuple[st.Study, pd.DataFrame]:
-    """Student's t effects and a latent three-way interaction, with no Dirichlet and no stations."""
-    rng, shape = np.random.default_rng(seed), tuple(MEDIUM.values())
-    width = OPTIONS if scale == "category" else 1
-    eta = three_way * rng.standard_t(tails, (*shape, width))
-    for axes in (*combinations(range(3), 1), *combinations(range(3), 2)):
-        own = [size if axis in axes else 1 for axis, size in enumerate(shape)]
-        eta += rng.uniform(0.2, 1.5) * rng.standard_t(tails, (*own, width))
-    if scale == "category":
-        return from_distributions(softmax(eta, axis=-1), rng)
-    sharpness = rng.lognormal(0.5, 0.5, (shape[0], 1, 1, 1))
-    below = expit(sharpness * (np.linspace(-3, 3, OPTIONS - 1) - eta))
-    return from_distributions(np.diff(below, prepend=0, append=1), rng)
-
-
-def real_frequencies() -> np.ndarray:
-    cells = st.load("costa-mfq").blocks[0]
-    codes = tuple(cells.levels[facet].cat.codes for facet in MEDIUM)
-    p = np.full((*(code.max() + 1 for code in codes), len(cells.options)), np.nan)
-    p[codes] = cells.frequencies
-    return p[:, :, ~np.isnan(p).any(axis=(0, 1, 3))]
-
-
-def from_real_cells(seed: int, scale: str) -> tuple[st.Study, pd.DataFrame]:
-    """A random slice of costa-mfq, whose observed frequencies are taken as the truth."""
-    rng, p = np.random.default_rng(seed), real_frequencies()
-    kept = [rng.choice(p.shape[axis], n, replace=False) for axis, n in enumerate(MEDIUM.values())]
-    return from_distributions(p[np.ix_(*kept)], rng)
-
-
-SOURCES = {
-    "prior": partial(from_prior, repeats=4, design=SMALL),
-    "prior-no-repeats": partial(from_prior, repeats=1, design=SMALL),
-    "prior-medium": partial(from_prior, repeats=4, design=MEDIUM),
-    "prior-large-no-repeats": partial(from_prior, repeats=1, design=LARGE),
-    "heavy-tails": partial(from_other_model, tails=3, three_way=0.5),
-    "three-way": partial(from_other_model, tails=1000, three_way=1.5),
-    "real": from_real_cells,
+TRUTHS = {
+    "unequal": (truths.FIVE_FACETS, truths.unequal),
+    "costa-mfq": (truths.THREE_FACETS, partial(truths.published, name="costa-mfq")),
+    "muenker-mfq2": (truths.THREE_FACETS, partial(truths.published, name="muenker-mfq2")),
+    "additive": (truths.THREE_FACETS, partial(truths.additive, design=truths.THREE_FACETS)),
+    "prior": (truths.THREE_FACETS, truths.prior),
+    "near-zero": (truths.ONE_MODEL, partial(truths.additive, design=truths.ONE_MODEL)),
 }
-SCENARIOS = [f"{source}:{scale}" for source in SOURCES for scale in ("category", "score")]
+FORGIVEN = 0.001  # a miss that is too small to show in a paper's table
 
 
-def trial(scenario: str, seed: int) -> pd.DataFrame | None:
-    """One study's estimates beside its truth; None if its answers were all the same."""
-    source, scale = scenario.split(":")
-    study, truth = SOURCES[source](seed, scale)
+def simulated(truth: str, repeats: int, seed: int) -> tuple[st.Study, np.ndarray]:
+    (design, draw), rng = TRUTHS[truth], np.random.default_rng([seed, repeats])
+    p = draw(rng)
+    return truths.study_of(design, rng.multinomial(repeats, p)), p
+
+
+def true_values(model: BoundModel, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Each view's true values, in the order of its rows."""
+    design = model.design
+    means, noise = anova.embed(np.moveaxis(p, -1, 0), model.scores)
+    whole = anova.Anova(means, noise, anova.nests_of(design))
+    yield "decomposition", by_term(model).shares(whole.components().ravel())
+    for factor in filter(None, map(design.factor_of, ("model", "idea"))):
+        lattices = whole.within(factor.axis, factor.depth).reshape(len(factor), -1)
+        yield f"per_{factor.name}", by_term(model, factor).shares(lattices).ravel()
+    yield "per_level", np.concatenate([whole.shifts(f.axis, 1).ravel() for f in design.factors])
+    if model.scores is not None and model.separates_noise:
+        axis = design.factor_of("idea").axis
+        halves = zip(np.split(means[0], 2, axis), np.split(noise, 2, axis), strict=True)
+        yield "score_decomposition", np.concatenate([_of_score(*half, axis) for half in halves])
+
+
+def _of_score(means: np.ndarray, noise: np.ndarray, axis: int) -> np.ndarray:
+    """Main effects, two-way interactions, any higher ones, and noise."""
+    score, error = means.mean(axis), noise.mean(axis) / noise.shape[axis]
+    lattice = anova.components(score[None], error, anova.crossed(score.shape))
+    places = sorted(np.ndindex(lattice.shape), key=lambda at: (sum(at), [-n for n in at]))[1:]
+    higher = [sum(lattice[at] for at in places if sum(at) > 2)] if score.ndim > 2 else []
+    terms = [lattice[at] for at in places if sum(at) <= 2]
+    return np.array([*terms, *higher, lattice.flat[0]]) / lattice.sum()
+
+
+def measured(fit: st.Fit, p: np.ndarray) -> pd.DataFrame:
+    """Every interval of a fit beside its true value."""
+    tables = []
+    for scale, posterior in fit.posteriors.items():
+        for view, true in true_values(posterior.model, p):
+            table = st.score_decomposition(fit) if "score" in view else getattr(fit, view)()
+            table = table[table["scale"] == scale].rename(columns={"facet": "term"})
+            tables.append(table.assign(view=view, true=true))
+    table = pd.concat(tables).dropna(subset=["true", "mean"])
+    return table.assign(
+        miss=np.maximum(table["lower"] - table["true"], table["true"] - table["upper"]),
+        error=table["mean"] - table["true"],
+        width=table["upper"] - table["lower"],
+        converged=fit.converged,
+        inside=fit.checks()["inside"].mean(),
+    )
+
+
+def trial(
+    truth: str, repeats: int, seed: int, spec: str | None = None, budget: int = BUDGET
+) -> pd.DataFrame | None:
+    """None if the study's answers were all the same."""
+    study, p = simulated(truth, repeats, seed)
     try:
-        fit = st.fit(study, scale=scale, seed=seed, progress=False)
+        fit = st.fit(study, spec, seed=seed, budget=budget, progress=False)
     except st.InputError:
         return None
     with warnings.catch_warnings(action="ignore", category=st.ConvergenceWarning):
-        table = fit.decomposition().merge(truth)
-    draws = fit.idata[scale]["posterior"]["share"]
-    return table.assign(
-        unwidened=table["share"].between(*draws.quantile([0.025, 0.975], ["chain", "draw"]).values),
-        covered=table["share"].between(table["lower"], table["upper"]),
-        error=table["mean"] - table["share"],
-        width=table["upper"] - table["lower"],
-        converged=fit.converged,
-        seed=seed,
+        return measured(fit, p).assign(truth=truth, repeats=repeats, seed=seed)
+
+
+def coverage(trials: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """`width/error` is 3.92 for intervals that are as wide as normal errors need."""
+
+    def of_group(rows: pd.DataFrame) -> pd.Series:
+        by_term = (rows["miss"] < FORGIVEN).groupby(rows["term"]).mean()
+        found = {
+            "covered": (rows["miss"] <= 1e-9).mean(),
+            "worst term": by_term.idxmin(),
+            "its coverage": by_term.min(),
+            "width": rows["width"].mean(),
+            "width/error": np.sqrt((rows["width"] ** 2).mean() / (rows["error"] ** 2).mean()),
+        }
+        return pd.Series(found)
+
+    return trials.groupby(by, sort=False).apply(of_group).infer_objects().round(3)
+
+
+def report(trials: pd.DataFrame) -> None:
+    for by in (["view", "scale"], ["view", "repeats"], ["truth", "view"]):
+        print(coverage(trials, by).to_string(), end="\n\n")
+    print(coverage(trials, ["truth", "repeats", "view", "scale"]).to_string(), end="\n\n")
+    studies = trials.drop_duplicates(["truth", "repeats", "seed"]).groupby("truth")
+    print(
+        studies.agg(n=("seed", "size"), converged=("converged", "sum"), checks=("inside", "mean"))
     )
+    whole = trials[(trials["view"] == "decomposition") & (trials["truth"] == "near-zero")]
+    small = whole[~whole["term"].isin([HIGHER_ORDER, NOISE, RESIDUAL])]
+    print(small.groupby(["repeats", "scale", "term"])[["true", "mean"]].mean().round(4))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
-    parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("truths", nargs="*", metavar="TRUTH", help=", ".join(TRUTHS))
+    parser.add_argument("--studies", type=int, default=20, help="for each truth and repeats")
+    parser.add_argument("--repeats", type=int, nargs="+", default=[2, 5, 20])
+    parser.add_argument("--spec")
+    parser.add_argument("--budget", type=int, default=BUDGET, help="the most draws per chain")
     parser.add_argument("--scheduler", help="a Dask scheduler, whose workers then fit the studies")
-    arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.studies)
-    with open_workers(arguments.scheduler) as workers:
-        for scenario in arguments.scenarios or SCENARIOS:
-            trials = pd.concat(workers.map(trial, [(scenario, seed) for seed in seeds]))
-            studies = trials.drop_duplicates("seed")
-            print(
-                f"\n{scenario}: {trials['covered'].mean():.1%} covered "
-                f"({trials['unwidened'].mean():.1%} before widening); "
-                f"{len(studies)} studies, {studies['converged'].sum()} converged"
-            )
-            by_term = trials.groupby("term", sort=False)[
-                ["covered", "unwidened", "error", "width"]
-            ].mean()
-            print(by_term.round(4).T.to_string(), flush=True)
+    given = parser.parse_args()
+    tasks = [
+        (truth, repeats, seed, given.spec, given.budget)
+        for truth in given.truths or TRUTHS
+        for repeats in given.repeats
+        for seed in range(given.studies)
+    ]
+    with open_workers(given.scheduler) as workers:
+        report(pd.concat(workers.map(trial, tasks)))
 
 
 if __name__ == "__main__":

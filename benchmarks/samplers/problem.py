@@ -8,6 +8,8 @@ import stability as st
 from stability.density.families import family_of
 from stability.spec.bind import bind
 
+SPEC = "two-way"  # the model that the peers implement, and so the one that we are timed on
+
 
 @dataclass(frozen=True)
 class Term:
@@ -26,7 +28,7 @@ class Problem:
 
     @classmethod
     def of(cls, study: st.Study, scale: str) -> "Problem":
-        model = bind(st.Spec(), study, scale).models[scale]
+        model = bind(st.load_spec(SPEC), study, scale).models[scale]
         dimensions = [
             d for effect in family_of(model).effects[: len(model.terms)] for d in effect.dimensions
         ]

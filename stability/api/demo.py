@@ -40,4 +40,9 @@ _PRIORS = Priors(
 
 def demo_study() -> Simulation:
     cells = pd.MultiIndex.from_product(_LEVELS.values(), names=_LEVELS).to_frame(index=False)
-    return simulate(cells, sd=_LATENT_SDS, spec=Spec(family="ordinal", priors=_PRIORS), seed=1)
+    return simulate(
+        cells,
+        sd=_LATENT_SDS,
+        spec=Spec(family="ordinal", sensitivities=False, priors=_PRIORS),
+        seed=1,
+    )

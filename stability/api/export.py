@@ -16,13 +16,14 @@ from stability.density.prediction import OFFSET, variances
 from stability.errors import InputError, listing
 from stability.export.bambi_model import build_bambi
 from stability.posterior import model_criticism
-from stability.posterior.cell_draws import read_draws
 from stability.posterior.predictive_checks import check_table
-from stability.posterior.shares import MisfitView, share_table
+from stability.posterior.safeguard import safeguarded
+from stability.posterior.shares import share_table
 from stability.results.fit import Fit
+from stability.sampling.draws import Posterior, posterior_group, summarise
 from stability.spec.bind import bind
 from stability.spec.bound_model import BoundModel
-from stability.spec.spec import Spec
+from stability.spec.spec import Spec, as_spec
 from stability.study.study import Study
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 
 def to_pymc(
-    spec: Spec, study: Study, *, scale: str | None = None, extend: "Extension | None" = None
+    spec: Spec | str, study: Study, *, scale: str | None = None, extend: "Extension | None" = None
 ) -> "pm.Model":
     """The model that `fit` samples, as a PyMC model.
 
@@ -42,14 +43,15 @@ def to_pymc(
         A label, as in `Fit.idata`. It is needed where the study has several blocks.
     extend
         Called inside the model with a table of all the grid's cells. What it returns is added to
-        their predictor: (cell, option) for the multinomial model, and (cell,) for the ordinal.
+        their predictor: an array (cell, option). On the score scale it may be (cell,), which moves
+        answers along the scale; in the ordinal model it must be.
     """
     from stability.export.pymc_model import build_pymc  # PyMC takes seconds to import
 
     return build_pymc(_model(spec, study, scale)[1], extend)
 
 
-def to_bambi(spec: Spec, study: Study, *, scale: str | None = None) -> Any:
+def to_bambi(spec: Spec | str, study: Study, *, scale: str | None = None) -> Any:
     """The nearest Bambi model, for the arguments of `to_pymc`. A warning says how it differs."""
     built, differences = build_bambi(_model(spec, study, scale)[1])
     warnings.warn(f"The Bambi model differs from the spec. {' '.join(differences)}", stacklevel=2)
@@ -57,7 +59,7 @@ def to_bambi(spec: Spec, study: Study, *, scale: str | None = None) -> Any:
 
 
 def decomposition_of(
-    trace: xr.DataTree, spec: Spec, study: Study, *, scale: str | None = None, seed: int = 1
+    trace: xr.DataTree, spec: Spec | str, study: Study, *, scale: str | None = None, seed: int = 1
 ) -> pd.DataFrame:
     """The table of `Fit.decomposition`, from your own posterior.
 
@@ -71,30 +73,34 @@ def decomposition_of(
     label, model = _model(spec, study, scale)
     sampled = trace["posterior"].to_dataset().transpose("chain", "draw", ...)
     density, rng = Density.of(model), np.random.default_rng(seed)
-    effects = density.family.effects
-    shapes = {effect.name: effect.shape for effect in effects}
+    family = density.family
+    shapes = {effect.name: effect.shape for effect in family.effects}
     if wrong := [n for n, s in shapes.items() if n not in sampled or sampled[n].shape[2:] != s]:
         raise InputError(
             f"The posterior lacks {listing(wrong)}, or has it in another shape. "
             "Give the spec, study and scale that to_pymc was given."
         )
-    names = [*shapes, OFFSET, *(effect.sd_name for effect in effects if effect.pooled)]
-    tables = {name: sampled[name].to_numpy() for name in names if name in sampled}
+    tables = sampled[[name for name in (*shapes, OFFSET, *family.sd_names) if name in sampled]]
     grid = Grid(model, rng, whole=OFFSET in tables)
-    draws = [
-        {name: table[at] for name, table in tables.items()}
-        for at in np.ndindex(sampled.sizes["chain"], sampled.sizes["draw"])
+    posterior = Posterior(model, xr.DataTree.from_dict({"effects": tables}))
+    summaries = [
+        summarise(
+            family, draw, variances(density, draw, grid, rng)[0 if model.scores is None else -1]
+        )
+        for draw in posterior.draws()
     ]
-    components = np.array([variances(density, draw, grid, rng) for draw in draws])
-    view = MisfitView(grid)
-    misfit = view.result(read_draws(density, draws, len(draws), [view], grid, seed)[view])
-    shares = share_table(components, by_term(model), misfit)
+    by_chain = {
+        name: np.reshape([own[name] for own in summaries], (sampled.sizes["chain"], -1, *v.shape))
+        for name, v in summaries[0].items()
+    }
+    posterior.idata["posterior"] = posterior_group(family, by_chain)
+    shares = share_table(safeguarded(posterior, seed, grid), by_term(model), moments=True)
     shares.insert(0, "scale", label)
     return shares
 
 
 def prior_predictive(
-    spec: Spec, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
+    spec: Spec | str, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
 ) -> xr.DataTree:
     """Studies drawn from the priors alone, for the arguments of `to_pymc`.
 
@@ -107,7 +113,7 @@ def prior_predictive(
 
 
 def prior_checks(
-    spec: Spec, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
+    spec: Spec | str, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
 ) -> pd.DataFrame:
     """The checks of `Fit.checks`, against studies drawn from the priors alone."""
     tree = prior_predictive(spec, study, scale=scale, draws=draws, seed=seed)
@@ -147,7 +153,8 @@ def _same_cells(one: Study, other: Study) -> bool:
     )
 
 
-def _model(spec: Spec, study: Study, label: str | None) -> tuple[str, BoundModel]:
+def _model(spec: Spec | str, study: Study, label: str | None) -> tuple[str, BoundModel]:
+    spec = as_spec(spec)
     models = bind(spec, study).models
     if label is not None and label not in models:  # a scale that the spec leaves out by default
         models = bind(spec, study, "both").models

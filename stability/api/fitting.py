@@ -1,19 +1,22 @@
 """From a study to a fit."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import pandas as pd
 
 from stability.api.progress import sampling_bars
+from stability.posterior.safeguard import safeguarded
 from stability.results.audit import audit_table
 from stability.results.fit import Fit
 from stability.sampling.sample import BUDGET, check_settings, sample_all
 from stability.spec.bind import Scales, bind, models_of_fit
-from stability.spec.spec import Spec, load_spec
+from stability.spec.bound_model import BoundModel
+from stability.spec.spec import Spec, as_spec
 from stability.study.study import Study
 
 
-def audit(study: Study, spec: Spec | None = None, *, scale: Scales = None) -> pd.DataFrame:
+def audit(study: Study, spec: Spec | str | None = None, *, scale: Scales = None) -> pd.DataFrame:
     """Which facets are crossed, nested, joined or sparse, and what a fit would estimate.
 
     The parameters are those of `fit`. Nothing is sampled.
@@ -23,12 +26,12 @@ def audit(study: Study, spec: Spec | None = None, *, scale: Scales = None) -> pd
     DataFrame
         block, kind, facets, text
     """
-    return audit_table(study, bind(spec or load_spec(), study, scale))
+    return audit_table(study, bind(as_spec(spec), study, scale))
 
 
 def fit(
     study: Study,
-    spec: Spec | None = None,
+    spec: Spec | str | None = None,
     *,
     scale: Scales = None,
     seed: int = 1,
@@ -44,7 +47,7 @@ def fit(
     Parameters
     ----------
     spec
-        By default, every main effect and two-way interaction.
+        A `Spec`, its name or its file. By default, `sensitivities`.
     scale
         "category", "score" or "both". By default, both if the options are ordered.
     seed
@@ -70,7 +73,7 @@ def fit(
 
 def fit_each(
     studies: Mapping[str, Study],
-    spec: Spec | None = None,
+    spec: Spec | str | None = None,
     *,
     scale: Scales = None,
     seed: int = 1,
@@ -80,16 +83,28 @@ def fit_each(
 ) -> dict[str, Fit]:
     """`fit` for several named studies, side by side as far as there are cores or workers."""
     check_settings(seed, budget)
-    spec = spec or load_spec()
+    spec = as_spec(spec)
     models = {name: models_of_fit(spec, study, scale) for name, study in studies.items()}
+    served = [(name, scales) for name, own in models.items() for scales in _by_posterior(own)]
     with sampling_bars(visible=progress) as bar:
         jobs = [
-            (model, bar(f"{name} {label}".strip()))
-            for name, own in models.items()
-            for label, model in own.items()
+            (scales, bar(f"{name} {', '.join(model.key.label for model in scales)}".strip()))
+            for name, scales in served
         ]
-        sampled = iter(sample_all(jobs, seed=seed, budget=budget, scheduler=scheduler))
+        sampled = sample_all(jobs, seed=seed, budget=budget, scheduler=scheduler)
+    posteriors = {own.model: safeguarded(own, seed) for own in chain(*sampled)}
     return {
-        name: Fit(study, spec, scale, seed, {label: next(sampled) for label in models[name]})
-        for name, study in studies.items()
+        name: Fit(studies[name], spec, scale, seed, {k: posteriors[m] for k, m in own.items()})
+        for name, own in models.items()
     }
+
+
+def _by_posterior(models: Mapping[str, BoundModel]) -> list[list[BoundModel]]:
+    """A block's scales are sampled once, if they differ only in how cells are decomposed."""
+    groups: list[list[BoundModel]] = []
+    for model in models.values():
+        if groups and groups[-1][0].shares_posterior_with(model):
+            groups[-1].append(model)
+        else:
+            groups.append([model])
+    return groups

@@ -44,10 +44,21 @@ class Anova:
     """One pass over the cells, from which the whole's and every level's components are read.
 
     An axis of draws may come before the grid's axes. It then comes first in every result.
+
+    If the means are estimates, `error` is each one's sampling variance. That is taken out of the
+    components and counted as noise, which gives the unbiased estimates of the method of moments.
+    A small component may then come out negative.
     """
 
-    def __init__(self, means: np.ndarray, noise: np.ndarray, nests: Sequence[Nest]) -> None:
-        self._noise, self._nests = noise, nests
+    def __init__(
+        self,
+        means: np.ndarray,
+        noise: np.ndarray,
+        nests: Sequence[Nest],
+        error: np.ndarray | None = None,
+    ) -> None:
+        self._noise, self._nests = noise if error is None else noise + error, nests
+        self._least = 0 if error is None else -np.inf
         self._axes = tuple(range(-len(nests), 0))
         self._draws = noise.shape[: noise.ndim - len(nests)]
         self._cells = noise.size // math.prod(self._draws)
@@ -58,6 +69,8 @@ class Anova:
             self._squares[tiers] = np.einsum("k...,k...->...", projection, projection)
             if sum(map(bool, tiers)) <= 1:
                 self._margins[tiers] = projection
+        for tiers, taken_up in () if error is None else _projections(error, nests, power=1):
+            self._squares[tiers] -= taken_up
 
     def components(self) -> np.ndarray:
         """The lattice of variance components."""
@@ -66,7 +79,7 @@ class Anova:
             lattice[_at(tiers)] = squares.sum(self._axes)
         _difference(lattice, self._axes)
         lattice[_corner(self._nests)] = self._noise.sum(self._axes)
-        return np.maximum(lattice / self._cells, 0)
+        return np.maximum(lattice / self._cells, self._least)
 
     def within(self, axis: int, depth: int) -> np.ndarray:
         """A lattice for each level of a factor, from its cells alone: (level, *lattice)."""
@@ -86,7 +99,7 @@ class Anova:
         by_tier[:depth] = by_tier[depth]
         _difference(lattices, self._axes)
         lattices[_corner(self._nests)] = by_level(self._noise, len(nest))
-        return np.maximum(lattices, 0)
+        return np.maximum(lattices, self._least)
 
     def shifts(self, axis: int, depth: int) -> np.ndarray:
         """How far each level's mean lies from the grand mean: (level, coordinate)."""
@@ -150,14 +163,14 @@ def _corner(nests: Sequence[Nest]) -> tuple:
     return _at((0,) * len(nests))
 
 
-def _coarsened(values: np.ndarray, axis: int, bounds: np.ndarray) -> np.ndarray:
-    """Coordinates of the projection onto what is constant within each level."""
+def _coarsened(values: np.ndarray, axis: int, bounds: np.ndarray, power: float) -> np.ndarray:
+    """Each level's sum, over a power of its size. A half gives the coordinates of a projection."""
     if len(bounds) - 1 == values.shape[axis]:
         return values
     if len(bounds) == 2:
-        return values.sum(axis, keepdims=True) / np.sqrt(bounds[1])
+        return values.sum(axis, keepdims=True) / bounds[1] ** power
     sizes = np.diff(bounds).reshape(-1, *(1,) * (values.ndim - axis - 1))
-    return np.add.reduceat(values, bounds[:-1], axis) / np.sqrt(sizes)
+    return np.add.reduceat(values, bounds[:-1], axis) / sizes**power
 
 
 def _in_long_rows(means: np.ndarray) -> np.ndarray:
@@ -169,7 +182,7 @@ def _in_long_rows(means: np.ndarray) -> np.ndarray:
 
 
 def _projections(
-    values: np.ndarray, nests: Sequence[Nest], tiers: Tiers = ()
+    values: np.ndarray, nests: Sequence[Nest], tiers: Tiers = (), power: float = 0.5
 ) -> Iterator[tuple[Tiers, np.ndarray]]:
     """`values` (..., *grid) at every coarseness of every axis."""
     if len(tiers) == len(nests):
@@ -177,7 +190,9 @@ def _projections(
         return
     axis = values.ndim - len(nests) + len(tiers)
     for tier, bounds in enumerate([np.array([0, values.shape[axis]]), *nests[len(tiers)]]):
-        yield from _projections(_coarsened(values, axis, bounds), nests, (*tiers, tier))
+        yield from _projections(
+            _coarsened(values, axis, bounds, power), nests, (*tiers, tier), power
+        )
 
 
 def _difference(lattices: np.ndarray, axes: Sequence[int]) -> None:
@@ -187,28 +202,17 @@ def _difference(lattices: np.ndarray, axes: Sequence[int]) -> None:
         tiers[1:] = tiers[1:] - tiers[:-1]
 
 
-def moment_components(
-    frequencies: np.ndarray,
-    sizes: np.ndarray,
-    scores: np.ndarray | None,
-    nests: Sequence[Nest],
-) -> np.ndarray:
-    """The lattice from frequencies (option, *grid) of `sizes` answers each; infinite if known.
+def residual_variances(means: np.ndarray, nests: Sequence[Nest]) -> np.ndarray:
+    """Each cell's error variance where it has no repeats: its squared residual over its leverage.
 
-    A cell's mean carries the sampling variance noise / n, of which each component takes up its
-    leverage. That is subtracted, so a small component may come out negative.
+    The residual is the interaction of all the factors, which is taken to be error alone.
     """
-    means, noise = embed(frequencies, scores)
-    error = noise / (sizes - 1)
-    taken_up = error
-    for nest in nests:
-        taken_up = np.tensordot(taken_up, _leverages(nest), axes=(0, 1))
-    lattice = components(means, noise, nests) - taken_up / noise.size
-    lattice.flat[0] = (noise + error).mean()
-    return lattice
-
-
-def _leverages(nest: Nest) -> np.ndarray:
-    """The diagonal of each tier's projection: (tier, position)."""
-    sizes = [np.diff(bounds) for bounds in (nest[0][[0, -1]], *nest)]
-    return np.diff([np.repeat(1 / size, size) for size in sizes], axis=0, prepend=0)
+    residuals, leverage = means, np.ones(())
+    for axis, nest in enumerate(nests, start=1):
+        parents = nest[-2] if len(nest) > 1 else nest[0][[0, -1]]
+        sizes = np.diff(parents)
+        centres = _coarsened(residuals, axis, parents, power=1)
+        residuals = residuals - (centres.repeat(sizes, axis) if len(sizes) > 1 else centres)
+        leverage = np.multiply.outer(leverage, 1 - 1 / sizes.repeat(sizes))
+    squares = np.einsum("k...,k...->...", residuals, residuals)
+    return np.where(leverage > 0, squares / leverage.clip(min=1e-9), squares.sum() / leverage.sum())

@@ -30,9 +30,12 @@ class Grouping:
         return variances @ self.counted
 
     def shares(self, variances: np.ndarray) -> np.ndarray:
-        """NaN where there is no variance to share out."""
-        total = self.total(variances)[..., None]
-        return variances @ self.members / np.where(total > _NO_VARIANCE, total, np.nan)
+        return as_shares(variances @ self.members, self.total(variances))
+
+
+def as_shares(variances: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """NaN where there is no variance to share out."""
+    return variances / np.where(total > _NO_VARIANCE, total, np.nan)[..., None]
 
 
 def components_of(design: Design) -> list[Component]:
@@ -54,7 +57,7 @@ def by_term(model: BoundModel, fixed: Factor | None = None) -> Grouping:
 
     With a `fixed` factor, the terms that remain within one of its levels.
     """
-    further = {_visible(model, term.factors) for term in model.terms}
+    further = {_visible(model, term.factors) for term in model.stated_terms}
 
     def term(component: Component) -> list[str]:
         return [name_of(component) if len(component) <= 2 or component in further else HIGHER_ORDER]
@@ -73,9 +76,25 @@ def by_role(model: BoundModel) -> Grouping:
     return _grouping(model, roles)
 
 
-def by_total_effect(model: BoundModel) -> Grouping:
+def by_source(model: BoundModel) -> Grouping:
+    """The few groups with which a report opens. An interaction goes to the first that it has."""
+
+    def source(component: Component) -> list[str]:
+        roles = {factor.roles for factor in component}
+        if any({MODEL, IDEA, "profile"}.isdisjoint(own) for own in roles):
+            return ["asking"]
+        if ("profile",) in roles:
+            return ["profile"]
+        if any(len(own) > 1 for own in roles):
+            return ["confounded"]
+        return [MODEL if (MODEL,) in roles else IDEA]
+
+    return _grouping(model, source)
+
+
+def by_total_effect(model: BoundModel, fixed: Factor | None = None) -> Grouping:
     """Each facet with every interaction that it is part of. These overlap."""
-    overlapping = _grouping(model, lambda component: [factor.name for factor in component])
+    overlapping = _grouping(model, lambda component: [factor.name for factor in component], fixed)
     facets = [i for i, name in enumerate(overlapping.names) if name not in _LEFT_OVER]
     names = [overlapping.names[i] for i in facets]
     return Grouping(names, overlapping.members[:, facets], overlapping.counted)
@@ -139,7 +158,7 @@ def _outside(factor: Factor, component: Component) -> Component:
 def _estimated(model: BoundModel, component: Component) -> bool:
     """A component has its own row if the model has a term for it, or the cells show it."""
     visible = _visible(model, component)
-    if any(_visible(model, term.factors) == visible for term in model.terms):
+    if any(_visible(model, term.factors) == visible for term in model.stated_terms):
         return True
     sparse = (term for term in model.saturated_terms if term.seen is not None)
     return model.separates_noise and all(_visible(model, t.factors) != visible for t in sparse)

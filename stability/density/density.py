@@ -11,14 +11,20 @@ from scipy.special import gammaln
 from stability.density.families import family_of
 from stability.density.families.family import Draw, Family
 from stability.density.kernels.effects import ParameterLayout
-from stability.density.kernels.log_posterior import Whitening, Work, log_likelihood, tables_at
+from stability.density.kernels.log_posterior import (
+    Whitening,
+    Work,
+    log_likelihood,
+    tables_at,
+    unwhiten,
+)
 from stability.density.kernels.simd import aligned_full
 from stability.density.kernels.sums import Sums
 from stability.density.parameter_layout import build_layout, table_starts
 from stability.density.summation import build_sums, outermost_terms
 from stability.spec.bound_model import BoundModel
 
-NO_WHITENING = Whitening(np.zeros(0, np.int64), np.zeros((0, 0)))
+NO_WHITENING = Whitening(np.zeros(1, np.uint64), np.zeros(0, np.uint32), np.zeros(0), np.eye(0))
 
 # Spare cores can share the batches of cells. Their number depends on the study alone, so that the
 # order of sums, and with it the fit, does not depend on the machine.
@@ -51,7 +57,7 @@ class Density:
         for cells in np.array_split(np.argsort(model.llm, kind="stable"), count):
             columns, data, cell_of_row = family.pack(cells, outermost_terms(model))
             batches.append(CellBatch(build_sums(family, columns), data, cell_of_row))
-        return cls(family, build_layout(family.effects), tuple(batches))
+        return cls(family, build_layout(family), tuple(batches))
 
     @property
     def model(self) -> BoundModel:
@@ -61,32 +67,47 @@ class Density:
     def size(self) -> int:
         return len(self.layout.slot)
 
-    def parameters_of(self, effect: int) -> slice:
-        return slice(*self.layout.bounds[effect : effect + 2])
+    def parameters_of(self, segment: int) -> slice:
+        return slice(*self.layout.bounds[segment : segment + 2])
+
+    def unwhitened(self, positions: np.ndarray) -> np.ndarray:
+        theta = positions.copy()
+        for row in theta.reshape(-1, self.size):
+            unwhiten(row, self.whitening)
+        return theta
+
+    def segment_scales(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each segment's SD s, with its sign, and its sensitivity g, at each row of positions."""
+        scales = tables_at(positions, self.whitening, self.layout)[:, self.layout.size :].copy()
+        return scales[:, ::2], scales[:, 1::2]
 
     def draw(self, positions: np.ndarray) -> Draw:
         """The parameters at one position, or at each row of positions."""
-        lead, starts = positions.shape[:-1], table_starts(self.family.effects)
-        flat = tables_at(positions.reshape(-1, self.size), self.whitening, self.layout)
-        draw = {}
-        for e, effect in enumerate(self.family.effects):
-            draw[effect.name] = flat[:, starts[e] : starts[e + 1]].reshape((*lead, *effect.shape))
-            if effect.pooled:
-                draw[effect.sd_name] = flat[:, starts[-1] + e].reshape(lead)
-        return draw
+        lead, family, layout = positions.shape[:-1], self.family, self.layout
+        flat = tables_at(positions.reshape(-1, self.size), self.whitening, layout)
+        tables = np.split(flat, table_starts(family.effects)[1:], axis=1)
+        sds = np.abs(flat[:, layout.size :: 2] / flat[:, layout.size + 1 :: 2])
+        segment_of_sd = {at: e for e, at in enumerate(layout.sd_at)}
+        return {
+            effect.name: table.reshape((*lead, *effect.shape))
+            for effect, table in zip(family.effects, tables, strict=False)
+        } | {
+            name: sds[:, segment_of_sd[at]].reshape(lead) for at, name in enumerate(family.sd_names)
+        }
 
     def prior_draw(self, rng: np.random.Generator, sds: Mapping[str, float] | None = None) -> Draw:
-        """A draw from the prior, given any of the SDs by name. For an untuned density."""
-        theta = rng.standard_normal(self.size)
-        for effect, at in zip(self.family.effects, self.layout.sd_at, strict=True):
-            if effect.pooled:
-                sd = (sds or {}).get(effect.sd_name, abs(theta[at]) * effect.scale)
-                theta[at] = np.arcsinh(sd / effect.scale)
+        """A draw from the prior, given the SDs of any effects by name. For an untuned density."""
+        theta, scales = rng.standard_normal(self.size), self.layout.sd_scale
+        owners = [e.name for e in self.family.effects if e.pooled for _ in e.contrasts]
+        for at, (name, scale) in enumerate(zip(owners, scales, strict=True)):
+            theta[at] = np.arcsinh((sds or {}).get(name, abs(theta[at]) * scale) / scale)
         return self.draw(theta)
 
     def cell_log_likelihood(self, draw: Draw) -> np.ndarray:
         """Each cell's log likelihood, with its own effect integrated out."""
         tables = np.concatenate([np.ravel(draw[effect.name]) for effect in self.family.effects])
+        if self.model.scaled_terms:
+            tables = np.append(tables, self.family.sensitivities(draw))
         total = self.log_coefficients.copy()
         for batch in self.batches:
             work = batch.work()

@@ -104,11 +104,11 @@ class Grid:
         return Places(self.places.model, positions), at, self.cells[among]
 
     def corrected(self, lattices: np.ndarray) -> np.ndarray:
-        """Flattened components of the whole grid, given lattices of this part of it."""
+        """The whole grid's flattened components, estimated from this part. Some can be < 0."""
         for axis, fraction in enumerate(self.fractions):
             if fraction < 1:
                 lattices = anova.enlarged(lattices, axis, self.nests, fraction)
-        return np.maximum(lattices, 0).reshape(*lattices.shape[: -len(self.nests)], -1)
+        return lattices.reshape(*lattices.shape[: -len(self.nests)], -1)
 
 
 def kept_sizes(model: BoundModel) -> list[int]:

@@ -15,6 +15,8 @@ from stability.density.families.family import Draw, Observed
 from stability.density.grid import Grid, Places
 from stability.density.kernels.dirichlet import add_counts, draw_dirichlet
 from stability.spec.bound_model import BoundModel
+from stability.spec.effects import Effect
+from stability.spec.terms import Term
 
 OFFSET = "offset"  # in a draw: what a user's extension of the model adds to η, over the whole grid
 
@@ -39,16 +41,17 @@ class Prediction:
     def eta(self) -> np.ndarray:
         family, axes = self.density.family, len(self.places.shape)
         addends = [np.zeros((family.width, self.count, *(1,) * axes))]
+        positions = self.places.positions
         for term, effect, rows in zip(
             self.model.terms, family.effects, self.places.term_rows, strict=False
         ):
             table = self.draw[effect.name].reshape(self.count, family.width, -1).swapaxes(0, 1)
             values = table.take(rows.reshape(rows.shape or (1,) * axes), axis=2)
             if term.seen is not None and (unseen := rows < 0).any():
-                combination = term.combination(self.places.positions)[unseen]
-                sd = self.draw[effect.sd_name].reshape(-1, 1)
-                values[:, :, unseen] = self._new_effects(combination) * sd
-            addends.append(values)
+                new = np.zeros(values.shape)
+                new[:, :, unseen] = self._new_effects(effect, term.combination(positions)[unseen])
+                values = np.where(unseen, new * self._sensitivity(term.deviates_from), values)
+            addends.append(values * self._sensitivity(term) if term.scaled_by else values)
         shape = (family.width, self.count, *self.places.shape)
         eta = np.broadcast_to(_sum_by_margins(addends), shape).reshape(family.width, -1)
         return np.ascontiguousarray(eta + self.draw.get(OFFSET, 0))
@@ -92,11 +95,23 @@ class Prediction:
         cumulative = weights.cumsum(axis=0)
         return (cumulative < self.rng.random(weights.shape[1]) * cumulative[-1]).sum(axis=0)
 
-    def _new_effects(self, combination: np.ndarray) -> np.ndarray:
-        """Standard effects from the prior, for combinations that a sparse design never had."""
+    def _sensitivity(self, term: Term | None) -> np.ndarray | float:
+        """(draw, *places): the factor by which each place's LLM multiplies a scaled term."""
+        if term is None or (llms := term.scaled_by) is None:
+            return 1.0
+        row = self.model.scaled_terms.index(term)
+        by_llm = self.density.family.sensitivities(self.draw)[..., row, :].reshape(self.count, -1)
+        return by_llm[:, llms.level_at[self.places.positions[llms.axis]]]
+
+    def _new_effects(self, effect: Effect, combination: np.ndarray) -> np.ndarray:
+        """Effects from the prior, for combinations that a sparse design never had."""
         distinct, which = np.unique(combination, return_inverse=True)
-        effects = self.rng.standard_normal((self.density.family.width, self.count, len(distinct)))
-        return (effects - effects.mean(axis=0) if len(effects) > 1 else effects)[:, :, which]
+        options = self.density.family.option_dimensions
+        basis = options[0].basis if options else np.ones((1, 1))
+        z = self.rng.standard_normal((basis.shape[1], self.count, len(distinct)))
+        for sd_name, _, among in effect.contrasts:
+            z[among] *= self.draw[sd_name].reshape(-1, 1)
+        return np.tensordot(basis, z, 1)[:, :, which]
 
 
 def _sum_by_margins(addends: list[np.ndarray]) -> np.ndarray:
@@ -110,19 +125,16 @@ def _sum_by_margins(addends: list[np.ndarray]) -> np.ndarray:
     return reduce(np.add, margins.values())
 
 
-def embedded(
-    density: Density, draw: Draw, grid: Grid, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean (coordinate, *draws, *grid) and noise, on the model's scale."""
-    distributions = Prediction(density, draw, grid.places, rng).given_answers(grid.at, grid.cells)
-    shape = (-1, *density.family.draw_axes(draw), *grid.places.shape)
-    return anova.embed(distributions.reshape(shape), density.model.scores)
-
-
 def variances(density: Density, draw: Draw, grid: Grid, rng: np.random.Generator) -> np.ndarray:
-    """The variance components of each draw. A partial grid is drawn anew at each call."""
+    """The variance components (..., scale, component) of each draw, on the model's `scales`.
+
+    A partial grid is drawn anew at each call.
+    """
     grid = grid if grid.whole else Grid(density.model, rng)
-    return grid.corrected(anova.components(*embedded(density, draw, grid, rng), grid.nests))
+    p = Prediction(density, draw, grid.places, rng).given_answers(grid.at, grid.cells)
+    p = p.reshape(-1, *density.family.draw_axes(draw), *grid.places.shape)
+    lattices = (anova.components(*anova.embed(p, own), grid.nests) for own in density.model.scales)
+    return np.stack([grid.corrected(lattice).clip(min=0) for lattice in lattices], axis=-2)
 
 
 _FEW = 12  # up to here, drawing each answer is quicker than NumPy's chain of binomials
@@ -130,13 +142,13 @@ _FEW = 12  # up to here, drawing each answer is quicker than NumPy's chain of bi
 
 def draw_counts(sizes: np.ndarray, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Multinomial counts (option, cell) of `sizes` answers to each column of `p`."""
-    if (most := sizes.max()) > _FEW:
+    if (most := sizes.max(initial=0)) > _FEW:
         return rng.multinomial(sizes, p.T).T
     thresholds = p[:-1].copy()
     for option in range(1, len(thresholds)):
         thresholds[option] += thresholds[option - 1]
     at_most = np.zeros((len(p) + 1, len(sizes)), np.uint8)
-    at_most[-1], fewest = sizes, sizes.min()
+    at_most[-1], fewest = sizes, sizes.min(initial=most)
     for repeat in range(most):
         uniform = rng.random(len(sizes))
         if repeat >= fewest:

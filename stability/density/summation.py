@@ -7,12 +7,12 @@ import numpy as np
 
 from stability.density.families.family import Columns, Family
 from stability.density.kernels.sums import Sums
-from stability.density.parameter_layout import table_starts
+from stability.density.parameter_layout import flat_size, sensitivities_at, table_starts
 from stability.spec.bound_model import BoundModel
 from stability.spec.terms import Term
 
 type _Table = tuple[int, int]  # where it starts in the flat array, and its stride
-type _Step = tuple[_Table, _Table, int, np.ndarray]  # source, target, width, source rows
+type _Step = tuple[_Table, _Table, int, np.ndarray, int]  # as in `Sums`, with the source's rows
 
 
 def outermost_terms(model: BoundModel) -> list[Term]:
@@ -25,7 +25,7 @@ def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
     columns = np.cumsum([0, *(own.positions.shape[1] for own in wanted)])
     llms = len(model.llm_names)
     of_llms = llms * sum(math.prod(mean.shape) for mean, *_ in family.llm_effects.values())
-    starts = offsets[-1] + np.cumsum([0, width * columns[-1], of_llms])
+    starts = flat_size(family) + np.cumsum([0, width * columns[-1], of_llms])
     tables = {
         term: (offsets[i], (offsets[i + 1] - offsets[i]) // width)
         for i, term in enumerate(model.terms)
@@ -33,25 +33,28 @@ def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
     steps = [
         *_folds(family, tables),
         *(
-            (tables[term], (starts[0] + column, columns[-1]), width, _rows(term, positions))
+            step
             for (terms, positions), column in zip(wanted, columns[:-1], strict=True)
             for term in terms
+            for step in _add(
+                family, term, tables[term], (starts[0] + column, columns[-1]), positions
+            )
         ),
         *_llm_steps(family, offsets, starts[1]),
     ]
-    firsts = np.cumsum([0, *(len(rows) for *_, rows in steps[:-1])])
+    firsts = np.cumsum([0, *(len(rows) for *_, rows, _ in steps[:-1])])
     described = [
-        (*source, *target, len(rows), width, first)
-        for (source, target, width, rows), first in zip(steps, firsts, strict=True)
+        (*source, *target, len(rows), width, first, factor)
+        for (source, target, width, rows, factor), first in zip(steps, firsts, strict=True)
     ]
-    all_rows = np.concatenate([rows for *_, rows in steps]).astype(np.uint32)
+    all_rows = np.concatenate([rows for *_, rows, _ in steps]).astype(np.uint32)
     return Sums(starts, width, llms, np.array(described, np.int64), all_rows)
 
 
 def _hosts(model: BoundModel, term: Term) -> list[Term]:
     def contains(host: Term) -> bool:
-        depth = {factor.axis: factor.depth for factor in host.factors}
-        return host is not term and all(depth.get(f.axis, 0) >= f.depth for f in term.factors)
+        finer = (host.depths.get(axis, 0) >= depth for axis, depth in term.depths.items())
+        return host is not term and not host.scaled_by and all(finer)
 
     return list(filter(contains, model.terms)) if term.seen is None else []
 
@@ -62,7 +65,24 @@ def _folds(family: Family, tables: dict[Term, _Table]) -> Iterator[_Step]:
         if hosts := _hosts(model, term):
             host = min(hosts, key=lambda host: tables[host][1])
             positions = _positions_of_rows(host, len(model.design.shape))
-            yield tables[term], tables[host], family.width, _rows(term, positions)
+            yield from _add(family, term, tables[term], tables[host], positions)
+
+
+def _add(
+    family: Family, term: Term, source: _Table, target: _Table, positions: np.ndarray
+) -> Iterator[_Step]:
+    """Add a term at these positions: a scaled one in a step for each run of one LLM."""
+    rows = _rows(term, positions)
+    if term.scaled_by is None:
+        yield source, target, family.width, rows, -1
+        return
+    llm, first = (
+        term.scaled_by.level_at[positions[term.scaled_by.axis]],
+        sensitivities_at(family, term),
+    )
+    starts = np.flatnonzero(np.diff(llm, prepend=-1))
+    for start, own in zip(starts, np.split(rows, starts[1:]), strict=True):
+        yield source, (target[0] + int(start), target[1]), family.width, own, first + llm[start]
 
 
 def _rows(term: Term, positions: np.ndarray) -> np.ndarray:
@@ -86,5 +106,5 @@ def _llm_steps(family: Family, offsets: np.ndarray, start: int) -> Iterator[_Ste
         for effect in effects:
             rows = math.prod(effect.shape) // width
             source = offsets[family.effects.index(effect)], rows
-            yield source, (start, llms), width, np.arange(llms) % rows
+            yield source, (start, llms), width, np.arange(llms) % rows, -1
         start += width * llms

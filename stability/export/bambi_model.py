@@ -21,12 +21,16 @@ def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
         )
     groupings = {
         re.sub(r"\W", "_", f"by {term.name}"): term.rows(list(model.design.positions))
-        for term in model.terms
+        for term in model.stated_terms
         if term.factors
     }
     data = pd.DataFrame(groupings | {"group": model.llm}).astype("str")
     predictor = " + ".join(["1", *(f"(1|{name})" for name in groupings)])
     differences = ["Effects are independent, not zero-sum, so lower terms absorb their means."]
+    if model.scaled_terms:
+        differences.append("All LLMs are equally sensitive to every term.")
+    if model.has_contrasts:
+        differences.append("The order of the options is ignored.")
     # A contrast between two options' effects has √2 times the SD of either.
     stretch = 1 if ordinal else math.sqrt(2)
     sd = bambi.Prior("HalfNormal", sigma=stretch * priors.effect_sd)

@@ -6,7 +6,7 @@ That is slow, so several views share one pass over the draws, and each is comput
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import batched
 from typing import Any, Protocol
@@ -18,8 +18,10 @@ from stability.density.density import Density
 from stability.density.families.family import Draw
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
+from stability.posterior.moments import MomentInputs
 from stability.sampling.draws import Posterior
 from stability.sampling.workers import CORES
+from stability.study.design import Factor
 
 DRAWS = 400
 
@@ -39,6 +41,7 @@ class DrawnCells:
     draw: Draw
     seed: tuple[int, int]  # of the pass, and the draw's number
     fixed_grid: Grid | None  # without one, each draw takes a part of its own
+    _anovas: dict[bool, list[Anova]] = field(default_factory=dict)
 
     def rng(self, use: str) -> np.random.Generator:
         return np.random.default_rng([*self.seed, *use.encode()])
@@ -55,9 +58,33 @@ class DrawnCells:
         return prediction.given_answers(grid.at, grid.cells).reshape(-1, *grid.places.shape)
 
     @cached_property
-    def anova(self) -> Anova:
-        """On the model's scale."""
-        return Anova(*embed(self.distributions, self.density.model.scores), self.grid.nests)
+    def moment_inputs(self) -> MomentInputs:
+        prediction = Prediction(self.density, self.draw, self.grid.places, self.rng("replicate"))
+        return MomentInputs(self.grid, self.distributions, prediction)
+
+    def anovas(self, *, on_categories: bool = False) -> list[Anova]:
+        """Of the drawn distributions, then by moments from the answers and from a replicate."""
+        scores = None if on_categories else self.density.model.scores
+        if (key := scores is None) not in self._anovas:
+            modelled = Anova(*embed(self.distributions, scores), self.grid.nests)
+            self._anovas[key] = [modelled, *self.moment_inputs.anovas(scores)]
+        return self._anovas[key]
+
+    def components(self, anova: Anova, within: Factor | None = None) -> np.ndarray:
+        """The flattened lattice of the whole study, or one for each level of a factor."""
+        lattices = anova.within(within.axis, within.depth) if within else anova.components()
+        return self.grid.corrected(lattices)
+
+    def measured(
+        self, measure: Callable[[Anova], np.ndarray], *, on_categories: bool = False
+    ) -> list[np.ndarray]:
+        """A measure of the drawn distributions, and its discrepancy, for `safeguard.corrected`.
+
+        The discrepancy is the measure's moment estimate from the answers, less that from answers
+        replicated under this draw.
+        """
+        value, observed, replicated = map(measure, self.anovas(on_categories=on_categories))
+        return [value, observed - replicated]
 
 
 class View(Protocol):
@@ -72,8 +99,7 @@ class View(Protocol):
 def read_posterior(
     posterior: Posterior, views: Iterable[View], grid: Grid, seed: int
 ) -> dict[View, list[np.ndarray]]:
-    count = math.prod(posterior.idata["effects"].sizes[name] for name in ("chain", "draw"))
-    return read_draws(posterior.density, posterior.draws(), count, views, grid, seed)
+    return read_draws(posterior.density, posterior.draws(), posterior.kept_draws, views, grid, seed)
 
 
 def read_draws(
@@ -98,7 +124,9 @@ def read_draws(
     wanted = ((n, draw) for n, draw in enumerate(draws) if n in numbers) if numbers else ()
     for number, readings in _in_threads(read, wanted, math.prod(grid.places.shape)):
         for view, arrays in readings.items():
-            found[view] = found[view] or [np.empty((len(rows[view]), *a.shape)) for a in arrays]
+            found[view] = found[view] or [
+                np.empty((len(rows[view]), *a.shape), a.dtype) for a in arrays
+            ]
             for kept, array in zip(found[view], arrays, strict=True):
                 kept[rows[view][number]] = array
     return found

@@ -5,11 +5,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from stability.decompose.anova import embed
 from stability.decompose.random_effects import generalised, noise_error, sampled_factors
 from stability.decompose.shares import by_term
 from stability.density.grid import Grid
-from stability.density.prediction import embedded
 from stability.metrics.intervals import summary
+from stability.posterior.cell_draws import DrawnCells
 from stability.sampling.draws import Posterior
 from stability.study.names import IDEA
 
@@ -21,7 +22,11 @@ def generalised_shares(posterior: Posterior, roles: Collection[str], seed: int) 
     model, rng = posterior.model, np.random.default_rng(seed)
     grid, grouping, sampled = Grid(model, rng), by_term(model), sampled_factors(model.design, roles)
     outermost = {factor.axis: grid.nests[factor.axis][factor.depth - 1] for factor in sampled}
-    noises = (embedded(posterior.density, d, grid, rng)[1] for d in posterior.draws(_NOISE_DRAWS))
+    drawn = (
+        DrawnCells(posterior.density, draw, (seed, number), grid)
+        for number, draw in enumerate(posterior.draws(_NOISE_DRAWS))
+    )
+    noises = (embed(own.distributions, model.scores)[1] for own in drawn)
     draws = generalised(
         posterior.variances,
         model.design,

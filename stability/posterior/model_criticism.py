@@ -9,14 +9,13 @@ import xarray as xr
 
 from stability.decompose import anova
 from stability.density.density import Density
-from stability.density.grid import Grid
+from stability.density.grid import Grid, Places
 from stability.density.prediction import Prediction
-from stability.posterior.cell_draws import DrawnCells
-from stability.posterior.predictive_checks import CheckView
+from stability.posterior.arviz_groups import add_log_likelihood
+from stability.posterior.predictive_checks import Statistics, replicate
 from stability.sampling.draws import Posterior, posterior_group, stacked, summarise
 from stability.spec.bound_model import BoundModel
 
-LOO_DRAWS = 1000
 SENSITIVE = 0.05  # the threshold of Kallioinen et al. 2024, as in ArviZ
 
 
@@ -24,16 +23,16 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
     """The prior's shares and SDs, and the check statistics of studies drawn from it."""
     density, rng = Density.of(model), np.random.default_rng(seed)
     grid, no_cells = Grid(model, rng), np.zeros(0, int)
-    checks, summaries, replicated = CheckView(grid), [], []
-    for number in range(draws):
+    statistics, cells, summaries, replicated = Statistics(model), Places.observed(model), [], []
+    for _ in range(draws):
         draw = density.prior_draw(rng)
         p = Prediction(density, draw, grid.places, rng).given_answers(no_cells, no_cells)
         means, noise = anova.embed(p.reshape(-1, *grid.places.shape), model.scores)
-        variances = grid.corrected(anova.components(means, noise, grid.nests))
+        variances = grid.corrected(anova.components(means, noise, grid.nests)).clip(min=0)
         summary = summarise(density.family, draw, variances)
         summaries.append({name: value[None] for name, value in summary.items()})
-        replicated += checks.read(DrawnCells(density, draw, (seed, number), grid))
-    observed = checks.statistics.observed
+        replicated.append(statistics(replicate(Prediction(density, draw, cells, rng))))
+    observed = statistics.observed
     labels = {
         name: ("check", observed.index.get_level_values(name).to_numpy(str))
         for name in observed.index.names
@@ -64,17 +63,7 @@ def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
 
 def loo(posterior: Posterior) -> az.ELPDData:
     """Leave one cell out, by Pareto-smoothed importance sampling."""
-    chains = posterior.idata["effects"].sizes["chain"]
-    pointwise = np.array(
-        [posterior.density.cell_log_likelihood(d) for d in posterior.draws(LOO_DRAWS)]
-    )
-    by_chain = xr.DataArray(
-        pointwise.reshape(chains, -1, pointwise.shape[1]), dims=["chain", "draw", "cell"]
-    )
-    tree = xr.DataTree.from_dict(
-        {
-            "posterior": by_chain.sum("cell").to_dataset(name="total"),
-            "log_likelihood": by_chain.to_dataset(name="counts"),
-        }
-    )
-    return az.loo(tree, pointwise=True)
+    add_log_likelihood(posterior)
+    pointwise = posterior.idata["log_likelihood"].to_dataset()
+    tree = {"posterior": pointwise.sum("cell"), "log_likelihood": pointwise}
+    return az.loo(xr.DataTree.from_dict(tree), pointwise=True)

@@ -1,14 +1,17 @@
 """What moves each model's answers and those to each idea, and which way each level moves them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from stability.decompose.shares import by_term
+from stability.decompose.anova import Anova
+from stability.decompose.shares import as_shares, by_term
 from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells
+from stability.posterior.safeguard import corrected
 from stability.study.design import Factor
 from stability.study.names import IDEA, MODEL
 
@@ -32,31 +35,32 @@ class LevelView:
         self.shifted = complete if model.cells.options.shared else []
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        arrays = [drawn.anova.shifts(factor.axis, factor.depth) for factor in self.shifted]
+        arrays = []
+        for factor in self.shifted:
+            arrays += drawn.measured(partial(Anova.shifts, axis=factor.axis, depth=factor.depth))
         for factor, grouping in self.within.items():
-            variances = drawn.grid.corrected(drawn.anova.within(factor.axis, factor.depth))
-            arrays += [grouping.shares(variances), grouping.total(variances)]
+            lattices = drawn.measured(partial(drawn.components, within=factor))
+            arrays += [(own @ grouping.members).astype(np.float32) for own in lattices]
         return arrays
 
     def result(self, arrays: list[np.ndarray]) -> LevelTables:
-        model, read = self.model, iter(arrays)
+        model, read = self.model, map(corrected, arrays[::2], arrays[1::2])
         options = ["score"] if model.key.scale == "score" else model.cells.options.labels
         shifts = [
             summary(next(read), facet=[factor.name], level=factor.levels, option=options)
             for factor in self.shifted
         ]
         nothing = pd.DataFrame(columns=["facet", "level", "option", "mean", "lower", "upper"])
-        within = {factor: (next(read), next(read)) for factor in self.within}
+        within = {factor: next(read).clip(min=0) for factor in self.within}
         per_model, per_idea = (self._shares_within(facet, within) for facet in (MODEL, IDEA))
         return LevelTables(per_model, per_idea, pd.concat(shifts) if shifts else nothing)
 
-    def _shares_within(
-        self, facet: str, within: dict[Factor, tuple[np.ndarray, np.ndarray]]
-    ) -> pd.DataFrame:
+    def _shares_within(self, facet: str, within: dict[Factor, np.ndarray]) -> pd.DataFrame:
         """Shares of the variance that is left within each level, and that variance."""
         factor = self.model.design.factor_of(facet)
         if factor is None or factor not in within:
             return pd.DataFrame(columns=[facet, "term", "mean", "lower", "upper", "variance"])
-        (shares, totals), terms = within[factor], self.within[factor].names
+        totals, terms = within[factor].sum(axis=-1), self.within[factor].names
+        shares = as_shares(within[factor], totals)
         table = summary(shares, **{facet: factor.levels, "term": terms})
         return table.assign(variance=totals.mean(axis=0).repeat(len(terms)))

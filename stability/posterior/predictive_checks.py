@@ -1,12 +1,13 @@
 """Predictive checks: would the model produce answers like these?"""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from stability.decompose.shares import Grouping, by_term, by_total_effect
 from stability.density.grid import Grid, Places
 from stability.density.prediction import Prediction, draw_counts
 from stability.metrics.entropy import (
@@ -23,6 +24,9 @@ from stability.spec.bound_model import BoundModel
 from stability.study.names import IDEA, MODEL
 
 CHECK_DRAWS = 200
+MATTERS = 1.0  # percentage points of one of an LLM's shares
+
+_FREQUENCY = "frequency of"
 
 
 class _ReusedContrasts(Contrasts):
@@ -61,13 +65,15 @@ class Statistics:
         self._repeated = _ByModel(model, model.llm, sizes > 1)
         self._distributions = _ByModel(model, model.llm, sizes != 1)
         self._any_distribution = bool((sizes != 1).any())
-        self._contrasts = {}
+        self._contrasts, self.facets = {}, {}  # the latter by the name of the facet's statistic
+        measure = "robustness to" if model.separates_noise else "agreement across"
         for factor in (nest[-1] for nest in model.design.axes):
             if {MODEL, IDEA} & set(factor.facets):
                 continue
             if found := contrasts_of(model.cells.levels, factor.facets):
                 by_model = _ByModel(model, model.llm[found.first_cell])
-                self._contrasts[factor.name] = (
+                self.facets[name := f"{measure} {factor.name}"] = factor.name
+                self._contrasts[name] = (
                     _ReusedContrasts(found.members, found.sizes),
                     by_model,
                 )
@@ -85,7 +91,7 @@ class Statistics:
     def _named(self, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         model = self.model
         for option, frequency in zip(model.cells.options.labels, self._all(p), strict=True):
-            yield f"frequency of {option}", frequency
+            yield f"{_FREQUENCY} {option}", frequency
         entropies = entropy(p) if self._any_distribution or model.separates_noise else None
         if self._any_distribution:
             yield "unanimous cells", self._repeated(p == 1).sum(axis=0)
@@ -93,51 +99,73 @@ class Statistics:
         if self._any_distribution and model.scores is not None:
             variance = p @ model.scores**2 - (p @ model.scores) ** 2
             yield "within-cell score variance", self._distributions(variance)
-        for facet, (contrasts, by_model) in self._contrasts.items():
+        for name, (contrasts, by_model) in self._contrasts.items():
             if model.separates_noise:
-                yield (
-                    f"robustness to {facet}",
-                    by_model(plug_in_robustness(p, contrasts, entropies=entropies)),
-                )
+                yield name, by_model(plug_in_robustness(p, contrasts, entropies=entropies))
             else:
-                yield f"agreement across {facet}", by_model(agreement_of(p, contrasts))
+                yield name, by_model(agreement_of(p, contrasts))
 
 
-class CheckView:
-    """The statistics of a new study for each draw.
+def replicate(prediction: Prediction) -> np.ndarray:
+    """New frequencies (cell, option) for the observed cells.
 
     Cells get fresh effects of their own. Conditioned on its own counts, a cell could hardly fail.
     """
+    sizes, p = prediction.model.cells.sizes, prediction.fresh()
+    counts = draw_counts(sizes, p, prediction.rng)
+    frequencies = np.divide(counts.T, sizes.clip(1)[:, None], order="C")
+    frequencies[sizes == 0] = p.T[sizes == 0]
+    return frequencies
+
+
+class CheckView:
+    """The statistics of a new study for each draw, and how far any misfit moves an LLM's shares."""
 
     draws = CHECK_DRAWS
 
     def __init__(self, grid: Grid) -> None:
         self.model = model = grid.places.model
         self.statistics, self.places = Statistics(model), Places.observed(model)
-        self.given = np.flatnonzero(model.cells.sizes == 0)
-        # Where cells have no effects to draw afresh, other views have predicted them already.
-        self.predicted = (
-            grid.whole
-            and not (model.cell_effect or model.separates_noise)
-            and model.design.imputed < 0.5
-        )
+        self.llms = model.design.factor_of(MODEL)
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        rng, sizes = drawn.rng("checks"), self.model.cells.sizes
-        if self.predicted:
-            p = drawn.distributions.reshape(len(drawn.distributions), -1).take(drawn.grid.at, 1)
-        else:
-            p = Prediction(drawn.density, drawn.draw, self.places, rng).fresh()
-        frequencies = np.divide(draw_counts(sizes, p, rng).T, sizes.clip(1)[:, None], order="C")
-        frequencies[self.given] = p.T[self.given]
-        return [self.statistics(frequencies)]
+        prediction = Prediction(drawn.density, drawn.draw, self.places, drawn.rng("checks"))
+        within_llms = drawn.measured(partial(drawn.components, within=self.llms))
+        return [self.statistics(replicate(prediction)), *within_llms]
 
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
-        return check_table(self.statistics.observed, arrays[0])
+        table = check_table(self.statistics.observed, arrays[0])
+        modelled, discrepancy = (np.atleast_2d(own.mean(axis=0)) for own in arrays[1:])
+        by_facet, terms = (self._gaps(g, modelled, discrepancy) for g in (by_total_effect, by_term))
+        rows = []
+        for statistic, llm in self.statistics.observed.index:
+            facet = self.statistics.facets.get(statistic)
+            if facet in by_facet:
+                gaps = by_facet.loc[llm, [facet]]
+            elif facet or statistic.startswith(_FREQUENCY):
+                gaps = terms.loc[llm]
+            else:  # The rest concern the spread within cells, which is the last term.
+                gaps = terms.loc[llm].iloc[-1:]
+            rows.append((gaps.abs().idxmax(), gaps.abs().max()) if len(gaps) else ("", 0.0))
+        table[["share", "points"]] = pd.DataFrame(rows)
+        inside = table.pop("passed")
+        return table.assign(passed=inside | (table["points"] < MATTERS), inside=inside)
+
+    def _gaps(
+        self, grouped: Callable[..., Grouping], modelled: np.ndarray, discrepancy: np.ndarray
+    ) -> pd.DataFrame:
+        """In points, how far each LLM's shares by moments lie from those of the model alone."""
+        grouping, model = grouped(self.model, self.llms), self.model
+        gaps = np.nan_to_num(grouping.shares(modelled + discrepancy) - grouping.shares(modelled))
+        level = (
+            self.llms.level_at[model.design.positions[self.llms.axis]] if self.llms else model.llm
+        )
+        of_llms = level[np.unique(model.llm, return_index=True)[1]]
+        return pd.DataFrame(100 * gaps[of_llms], model.llm_names, grouping.names)
 
 
 def check_table(observed: pd.Series, replicated: np.ndarray) -> pd.DataFrame:
-    """A check passes where the observed value lies in the central 95% of its replicates."""
+    """Whether each observed value lies in the central 95% of its replicates."""
     lower, upper = np.quantile(replicated, TAILS, axis=0)
     table = observed.rename("observed").reset_index().assign(lower=lower, upper=upper)
     rounding = 1e-12

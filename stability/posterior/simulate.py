@@ -14,7 +14,7 @@ from stability.density.grid import Grid
 from stability.density.prediction import Prediction
 from stability.errors import InputError, listing
 from stability.spec.bound_model import BoundModel, ScaleKey
-from stability.spec.spec import Scale, Spec
+from stability.spec.spec import Scale, Spec, load_spec
 from stability.study.design_audit import audit_design
 from stability.study.study import Provenance, Study
 
@@ -57,11 +57,11 @@ def simulate(
     missing
         The fraction of cells that are left out of the study. They still count in the truth.
     spec
-        Its family decides how answers arise; by default, from the multinomial model.
+        Its family decides how answers arise; by default, from the multinomial model `two-way`.
     declared
         `ordered`, `shared` and `roles`, as in `Study.from_frame`.
     """
-    spec, rng = spec or Spec(), np.random.default_rng(seed)
+    spec, rng = spec or load_spec("two-way"), np.random.default_rng(seed)
     labels = list(range(1, options + 1)) if isinstance(options, int) else list(options)
     cells = design if isinstance(design, pd.DataFrame) else _crossed(design)
     if not 0 <= missing < 1 or np.min(repeats) < 1:
@@ -115,7 +115,7 @@ def _parameters(
     terms = [term.name for term in model.terms if term.factors]
     if unknown := set(sd) - set(terms):
         raise InputError(f"The design has no term {listing(unknown)}; it has {listing(terms, 20)}.")
-    draw = density.prior_draw(rng, {f"{term} sd": value for term, value in sd.items()})
+    draw = density.prior_draw(rng, {f"{term} effect": value for term, value in sd.items()})
     if concentration is not None and model.cell_effect:
         mean, *deviations = density.family.llm_effects["concentration"]
         draw[mean.name] = np.array(np.log(concentration))

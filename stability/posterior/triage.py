@@ -1,13 +1,15 @@
 """The ideas whose answer flips most, and what flips them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from stability.decompose.anova import Anova, embed
 from stability.decompose.shares import NOISE, RESIDUAL, components_of, ways_of_asking
 from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DrawnCells
+from stability.posterior.safeguard import corrected
 from stability.study.names import IDEA
 
 ANY = "any"
@@ -20,7 +22,8 @@ class TriageView:
 
     For the cause `any`, each answer has a random condition, and the chance is 1 - |p|² of the
     model's mean distribution. A facet's row is what redrawing that facet alone adds to the chance
-    for plain repeats: its total effect. Without repeats those are floors, and the rest is residual.
+    for plain repeats: its total effect. Without repeats those are lower bounds, and the rest is
+    residual.
     """
 
     def __init__(self, grid: Grid) -> None:
@@ -35,16 +38,14 @@ class TriageView:
         self.members = np.array([np.any(list(causes.values()), axis=0), *causes.values()], float).T
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        assert self.idea
-        if self.model.key.scale == "category":
-            anova = drawn.anova
-        else:
-            anova = Anova(*embed(drawn.distributions, None), drawn.grid.nests)
-        return [drawn.grid.corrected(anova.within(self.idea.axis, self.idea.depth)) @ self.members]
+        measure = partial(drawn.components, within=self.idea)
+        return [own @ self.members for own in drawn.measured(measure, on_categories=True)]
 
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
         if self.idea is None:
             return pd.DataFrame(columns=COLUMNS)
-        table = summary(arrays[0], **{IDEA: self.idea.levels, "cause": self.causes})
+        table = summary(
+            corrected(*arrays).clip(0, 1), **{IDEA: self.idea.levels, "cause": self.causes}
+        )
         overall = table.groupby(IDEA)["mean"].transform("first")
         return table.iloc[np.argsort(-overall, kind="stable")].reset_index(drop=True)

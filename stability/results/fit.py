@@ -17,13 +17,21 @@ from stability.decisions.measure import choose_measure
 from stability.decisions.measurements import Measurements, measurements_of
 from stability.decisions.plan import Costs, Goal, StudyPlan
 from stability.decompose.random_effects import SAMPLED_ROLES
-from stability.decompose.shares import Grouping, by_role, by_term, by_total_effect, by_way_of_asking
+from stability.decompose.shares import (
+    Grouping,
+    by_role,
+    by_source,
+    by_term,
+    by_total_effect,
+    by_way_of_asking,
+)
 from stability.errors import ConvergenceWarning, InputError, listing
+from stability.posterior.arviz_groups import with_arviz_groups
 from stability.posterior.cell_draws import Views, ViewType
 from stability.posterior.generalised import generalised_shares
 from stability.posterior.per_level import LevelView
 from stability.posterior.predictive_checks import CheckView
-from stability.posterior.shares import MisfitView, share_table
+from stability.posterior.shares import share_table
 from stability.posterior.triage import TriageView
 from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
@@ -57,8 +65,11 @@ class Fit:
 
     @property
     def idata(self) -> dict[str, xr.DataTree]:
-        """One ArviZ DataTree for each scale."""
-        return {label: posterior.idata for label, posterior in self.posteriors.items()}
+        """One ArviZ DataTree for each scale, with the draws behind the tables.
+
+        That of a large study has its `log_likelihood` only once `loo` has been called.
+        """
+        return {label: with_arviz_groups(own, self.seed) for label, own in self.posteriors.items()}
 
     @property
     def diagnostics(self) -> dict[str, Diagnostics]:
@@ -89,13 +100,23 @@ class Fit:
         Returns
         -------
         DataFrame
-            scale, term, mean, lower, upper
+            scale, term, mean, lower, upper, and `moments`: the share by the method of moments,
+            which needs no model. It is missing where over a fifth of the cells are imputed.
         """
         return self._table(partial(self._shares, by_term))
 
     def by_role(self) -> pd.DataFrame:
         """`decomposition`, with the facets of each role taken together."""
         return self._table(partial(self._shares, by_role))
+
+    def by_source(self) -> pd.DataFrame:
+        """`decomposition` in the few groups that open the report. They do not overlap.
+
+        `asking` has every term with a facet that is no model, idea or profile, and `profile` every
+        other term with a profile. `confounded` has facets of several roles that cannot be told
+        apart, and `model` includes model:idea. Then come `idea` and what is left over.
+        """
+        return self._table(partial(self._shares, by_source))
 
     def total_effects(self) -> pd.DataFrame:
         """Like `decomposition`, but each row is a facet with all its interactions.
@@ -160,7 +181,10 @@ class Fit:
         Returns
         -------
         DataFrame
-            scale, statistic, group (the model), observed, lower, upper, passed
+            scale, statistic, group (the model), observed, and the central 95% of the replicates
+            from lower to upper. `inside` says whether it lies there. `points` is how far the model
+            alone would misstate that LLM's `share`. A check has `passed` if it is inside, or if
+            that is under one point.
         """
         return self._table(lambda p: self._views[p][CheckView])
 
@@ -273,7 +297,7 @@ class Fit:
     def precompute(self) -> None:
         """Draw the cells once for all the tables, and not for each. Their numbers are the same."""
         for posterior in self._chosen().values():
-            wanted: list[ViewType] = [MisfitView, LevelView, CheckView]
+            wanted: list[ViewType] = [LevelView, CheckView]
             if posterior in self._first_of_blocks:
                 wanted.append(TriageView)
             self._views[posterior].compute(*wanted)
@@ -288,10 +312,12 @@ class Fit:
         return self.posteriors[scale]
 
     def loo(self, scale: str | None = None) -> "ELPDData":
-        """Leave-one-cell-out predictive accuracy of one scale's model; by default the first."""
+        """PSIS-LOO over the cells of one scale, by default the first, as ArviZ's `ELPDData`."""
         from stability.posterior import model_criticism
 
-        return model_criticism.loo(self.posterior(scale))
+        posterior = self.posterior(scale)
+        _warn_unless_converged({posterior.model.key.label: posterior}, stacklevel=3)
+        return model_criticism.loo(posterior)
 
     def save(self, path: str | Path) -> None:
         """Write one netCDF file with the study, the spec and every scale, for `load_fit`."""
@@ -339,8 +365,7 @@ class Fit:
     def _shares(
         self, grouped: Callable[[BoundModel], Grouping], posterior: Posterior
     ) -> pd.DataFrame:
-        misfit = self._views[posterior][MisfitView]
-        return share_table(posterior.variances, grouped(posterior.model), misfit)
+        return share_table(posterior, grouped(posterior.model), moments=grouped is by_term)
 
     @cached_property
     def _views(self) -> dict[Posterior, Views]:
@@ -363,10 +388,10 @@ class Fit:
         return joined.infer_objects()  # a block's empty view would leave numbers as objects
 
 
-def _warn_unless_converged(posteriors: Mapping[str, Posterior]) -> None:
+def _warn_unless_converged(posteriors: Mapping[str, Posterior], stacklevel: int = 4) -> None:
     if unconverged := [label for label, p in posteriors.items() if not p.diagnostics.converged]:
         message = f"{listing(unconverged)} has not converged. Fit again with a larger budget."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
 
 def _names(given: Collection[str]) -> list[str]:

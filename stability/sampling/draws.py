@@ -15,6 +15,8 @@ from stability.spec.bound_model import BoundModel
 TARGET_ESS = 400
 MAX_RHAT_OF_SHARES = 1.01
 MAX_RHAT = 1.05
+_RHAT_ONLY = ("gap", "contrast_sd", "sensitivity")  # the many parts of what is held to an ESS
+_TAILS = (0.05, 0.95)  # as in Vehtari et al. 2021
 MAX_DIVERGENT_FRACTION = 0.01
 
 _DIMENSIONS = {
@@ -22,8 +24,10 @@ _DIMENSIONS = {
     "variance": ["component"],
     "log_prior": [],
     "sd": ["effect"],
+    "contrast_sd": ["contrast"],
     "concentration": ["model"],
     "within_scale": ["model"],
+    "sensitivity": ["scaled term", "llm"],
     "gap": ["gap number", "model"],
 }
 
@@ -33,7 +37,7 @@ class Diagnostics:
     """The verdict on one scale's convergence, and the figures that it rests on."""
 
     converged: bool
-    min_ess: float  # bulk, over every SD, concentration, scale and share
+    min_ess: float  # the bulk ESS of every SD, concentration, scale and share; shares' tail ESS
     max_rhat: float
     divergences: int
     sampling_seconds: float  # with pilot and warm-up
@@ -63,6 +67,11 @@ class Posterior:
         values = self.idata["posterior"]["variance"].to_numpy()
         return values.reshape(-1, values.shape[-1])
 
+    @property
+    def kept_draws(self) -> int:
+        """How many draws of all parameters are kept, over all chains."""
+        return self.idata["effects"].sizes["chain"] * self.idata["effects"].sizes["draw"]
+
     def draws(self, most: int | None = None) -> Iterator[Draw]:
         """The thinned draws of all parameters, chain by chain; at most about `most` of them."""
         effects = self.idata["effects"]
@@ -77,17 +86,28 @@ class Posterior:
 def summarise(family: Family, draw: Draw, variances: np.ndarray) -> dict[str, np.ndarray]:
     """What is kept of every draw, for one or for several at once."""
     summary = {"variance": variances, "log_prior": _log_top_level_prior(family, draw)}
-    if sds := [draw[effect.sd_name] for effect in family.effects if effect.pooled]:
-        summary["sd"] = np.stack(sds, axis=-1)
+    if pooled := [effect for effect in family.effects if effect.pooled]:
+        summary["sd"] = np.stack([family.overall_sd(draw, effect) for effect in pooled], axis=-1)
+    if len(family.sd_names) > len(pooled):
+        summary["contrast_sd"] = np.stack([draw[name] for name in family.sd_names], axis=-1)
+    if family.model.scaled_terms:
+        summary["sensitivity"] = family.sensitivities(draw)
     return summary | family.summaries(draw)
 
 
 def _log_top_level_prior(family: Family, draw: Draw) -> np.ndarray:
     """The priors that a spec states, up to a constant: what a sensitivity analysis reweights."""
-    standardised = (
-        (draw[effect.sd_name] if effect.pooled else draw[effect.name] - effect.mean) / effect.scale
-        for effect in family.effects
-    )
+    standardised = []
+    for effect in family.effects:
+        values, first = (
+            draw[effect.name] - effect.mean if not effect.pooled else 0,
+            effect.dimensions[:1],
+        )
+        if first and first[0].scores is not None and not effect.pooled:
+            values = values @ first[0].basis
+        for sd_name, scale, among in effect.contrasts:
+            own = draw[sd_name] if effect.pooled else np.atleast_1d(values)[..., among]
+            standardised.append(own / scale)
     draws = family.draw_axes(draw)
     squares = [np.square(values).reshape(*draws, -1).sum(axis=-1) for values in standardised]
     return np.array(-sum(squares) / 2)
@@ -101,18 +121,25 @@ def stacked(chains: Sequence[Sequence[dict[str, np.ndarray]]]) -> dict[str, np.n
     }
 
 
-def posterior_group(family: Family, summaries: dict[str, np.ndarray]) -> xr.Dataset:
+def summary_labels(family: Family) -> dict[str, list]:
+    """The levels of each dimension of the `posterior` group."""
     model = family.model
-    grouping = by_term(model)
-    values = {"share": grouping.shares(summaries["variance"])} | summaries
-    labels = {
-        "term": grouping.names,
+    return {
+        "term": by_term(model).names,
         "component": [name_of(component) for component in components_of(model.design)],
-        "effect": [
-            effect.sd_name.removesuffix(" sd") for effect in family.effects if effect.pooled
+        "effect": [effect.stem for effect in family.effects if effect.pooled],
+        "contrast": [name.removesuffix(" sd") for name in family.sd_names],
+        "scaled term": [term.name for term in model.scaled_terms],
+        "llm": [
+            level for own in family.sensitivity_effects[:1] for level in own.dimensions[0].levels
         ],
         "model": model.llm_names,
     }
+
+
+def posterior_group(family: Family, summaries: dict[str, np.ndarray]) -> xr.Dataset:
+    values = {"share": by_term(family.model).shares(summaries["variance"])} | summaries
+    labels = summary_labels(family)
     group = xr.Dataset(
         {name: (["chain", "draw", *_DIMENSIONS[name]], v) for name, v in values.items()}
     )
@@ -144,8 +171,11 @@ def diagnose(posterior: xr.Dataset, divergences: int, seconds: float) -> Diagnos
             worst = array_stats.rhat(values, chain_axis=0, draw_axis=1).max()
             mixed &= worst <= (MAX_RHAT_OF_SHARES if name == "share" else MAX_RHAT)
             rhat.append(worst)
-            if name != "gap":
+            if name not in _RHAT_ONLY:
                 ess.append(array_stats.ess(values, chain_axis=0, draw_axis=1).min())
+            if name == "share":
+                tails = array_stats.ess(values, 0, 1, method="tail", prob=_TAILS)
+                ess.append(np.nanmin(tails, initial=chains * draws))
     smooth = divergences <= MAX_DIVERGENT_FRACTION * chains * draws
     converged = bool(mixed and smooth and np.min(ess) >= TARGET_ESS)
     return Diagnostics(

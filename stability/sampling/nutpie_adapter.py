@@ -121,7 +121,8 @@ def _log_posterior(position: Any, gradient: Any, arguments: Any) -> float:
     size = len(layout.slot)
     theta = forwards(carray(position, size), whitening, layout, work.flat)
     value = log_likelihood(work).sum()
-    return value + backwards(theta, whitening, layout, work.slopes, carray(gradient, size))
+    slopes = carray(gradient, size)
+    return value + backwards(theta, whitening, layout, work.flat, work.slopes, slopes)
 
 
 @c_function
@@ -192,7 +193,7 @@ class Evaluator:
 
         value = sum(self._map(of_batch, self._works))
         slopes = np.sum([work.slopes[: len(tables)] for work in self._works], axis=0)
-        return value + backwards(theta, *coordinates, slopes, gradient)
+        return value + backwards(theta, *coordinates, tables, slopes, gradient)
 
 
 STATISTICS = ("diverging", "energy", "n_steps", "step_size", "mean_tree_accept")

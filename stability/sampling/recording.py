@@ -36,6 +36,8 @@ class _Kept(NamedTuple):
 
 
 class Recording:
+    """The draws of one posterior, whose cells are decomposed on each of its model's scales."""
+
     def __init__(self, chains: Chains, grid: Grid) -> None:
         self._chains, self._grid = chains, chains.workers.share(grid)
         self._room = np.clip(_KEPT_VALUES / chains.density.size, 240, 1000) / CHAINS
@@ -56,26 +58,31 @@ class Recording:
             self._indices.append(self.draws + rows)
             self.draws += length
 
-    def summaries(self) -> xr.Dataset:
+    def summaries(self) -> list[xr.Dataset]:
+        """One for each scale."""
         batches = [
             [batch for own in chain for batch in own.summaries] for chain in self._by_chain()
         ]
-        return posterior_group(self._chains.density.family, stacked(batches))
+        family, found = self._chains.density.family, stacked(batches)
+        by_scale = np.moveaxis(found["variance"], -2, 0)
+        return [posterior_group(family, found | {"variance": own}) for own in by_scale]
 
     def statistics(self) -> dict[str, np.ndarray]:
         return stacked([[own.statistics for own in chain] for chain in self._by_chain()])
 
-    def tree(self, verdict: Diagnostics) -> xr.DataTree:
-        summaries = self.summaries()
+    def trees(self, verdict: Diagnostics) -> list[xr.DataTree]:
+        """One for each scale."""
         tables = stacked([[own.tables for own in chain] for chain in self._by_chain()])
         indices = np.concatenate(self._indices).tolist()
-        groups = {
-            "posterior": summaries.drop_vars("log_prior"),
-            "log_prior": summaries[["log_prior"]],
+        common = {
             "sample_stats": stats_group(self.statistics(), verdict),
             "effects": effects_group(self._chains.density.family, tables, indices),
         }
-        return xr.DataTree.from_dict(groups)
+        groups = (
+            {"posterior": own.drop_vars("log_prior"), "log_prior": own[["log_prior"]]} | common
+            for own in self.summaries()
+        )
+        return list(map(xr.DataTree.from_dict, groups))
 
     def _by_chain(self) -> list[tuple[_Kept, ...]]:
         return list(zip(*self._kept, strict=True))
@@ -90,7 +97,11 @@ class Recording:
 
 
 def _keep(
-    density: Density, stretch: Stretch, rng: np.random.Generator, grid: Grid, rows: np.ndarray
+    density: Density,
+    stretch: Stretch,
+    rng: np.random.Generator,
+    grid: Grid,
+    rows: np.ndarray,
 ) -> _Kept:
     batch = max(1, _BATCH_CELLS // len(grid.places.llm)) if grid.whole else 1
     summaries = []

@@ -27,6 +27,7 @@ _SMALLEST_BUDGET, _FIRST_ROUND = 10, 200
 
 # Called with the draws made so far over all chains, those now planned, and the latest verdict.
 type OnProgress = Callable[[int, int, Diagnostics | None], None]
+type Job = tuple[Sequence[BoundModel], OnProgress]  # the scales that one posterior serves
 
 
 def check_settings(seed: int, budget: int) -> None:
@@ -35,35 +36,34 @@ def check_settings(seed: int, budget: int) -> None:
 
 
 def sample_all(
-    models: Sequence[tuple[BoundModel, OnProgress]],
+    jobs: Sequence[Job],
     *,
     seed: int,
     budget: int,
     scheduler: str | None,
-) -> list[Posterior]:
-    """Sample each model, several side by side if there are more cores than chains.
+) -> list[list[Posterior]]:
+    """Sample each job's posterior, several side by side if there are more cores than chains.
 
     Cores that are still spare share the cells of a large study.
     """
     with open_workers(scheduler) as workers:
-        at_once = max(1, min(len(models), math.ceil(workers.slots / CHAINS)))
+        at_once = max(1, min(len(jobs), math.ceil(workers.slots / CHAINS)))
         if scheduler is None:
             workers.threads_per_task = math.ceil(workers.slots / (CHAINS * at_once))
         with threads(at_once) as drivers:
-            return list(drivers.map(lambda job: _sample(job, workers, seed, budget), models))
+            return list(drivers.map(lambda job: _sample(job, workers, seed, budget), jobs))
 
 
-def _sample(
-    job: tuple[BoundModel, OnProgress], workers: Workers, seed: int, budget: int
-) -> Posterior:
+def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterior]:
     """Warm up, then sample until converged or `budget` is spent."""
-    (model, progress), rng = job, np.random.default_rng(seed)
+    (scales, progress), rng = job, np.random.default_rng(seed)
+    model = scales[0]
     density, grid = roughly_centred(Density.of(model)), Grid(model, rng)
     starts = random_starts(density, rng)
     Evaluator(density)(starts[0])  # any compiling is done before the clock starts
     meter = _Meter(progress)
     chains = Chains(density, starts, workers, rng, meter.add)
-    steps, tuning = StepPolicy.for_size(density.size), None
+    steps, tuning = StepPolicy.for_size(density.size, len(model.cells)), None
     while True:
         meter.plan(warmup_draws(steps, first=tuning is None) + min(_FIRST_ROUND, budget))
         tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
@@ -72,7 +72,8 @@ def _sample(
         verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
         tried, steps = steps, steps.after(verdict, float(recording.statistics()["n_steps"].mean()))
         if steps == tried:
-            return Posterior(model, recording.tree(verdict))
+            trees = recording.trees(verdict)
+            return [Posterior(own, trees[0 if own.scores is None else -1]) for own in scales]
 
 
 @dataclass
@@ -116,6 +117,9 @@ def _extend(recording: Recording, tuning: Tuning, meter: _Meter, draws: int) -> 
     meter.plan(draws - recording.draws)
     recording.extend_to(draws, tuning)
     divergences = int(recording.statistics()["diverging"].sum())
-    meter.verdict = diagnose(recording.summaries(), divergences, time.perf_counter() - meter.began)
+    summaries = recording.summaries()
+    shares = np.concatenate([own["share"] for own in summaries], axis=-1)
+    judged = summaries[0].drop_dims("term").assign(share=(["chain", "draw", "term"], shares))
+    meter.verdict = diagnose(judged, divergences, time.perf_counter() - meter.began)
     meter.plan(0)
     return meter.verdict

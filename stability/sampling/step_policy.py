@@ -6,7 +6,7 @@ from typing import Self
 
 from stability.sampling.draws import TARGET_ESS, Diagnostics
 
-_SMALL_MODEL = 500  # parameters
+_FEW_PARAMETERS, _FEW_CELLS = 500, 1000
 _MAX_DEPTH = 8
 _ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
 
@@ -15,13 +15,15 @@ _ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
 class StepPolicy:
     """Each remedy is tried once, so a fit starts over at most twice."""
 
-    small: bool  # small models are cheap and far from normal, so they step with more care
+    small: bool  # such a posterior is cheap and far from normal, so its steps are shorter
+    few_parameters: bool  # then even one divergence is worth another run
     careful: bool = False
     fixed_depth: int = 0
 
     @classmethod
-    def for_size(cls, parameters: int) -> Self:
-        return cls(small=parameters < _SMALL_MODEL)
+    def for_size(cls, parameters: int, cells: int) -> Self:
+        few = parameters < _FEW_PARAMETERS
+        return cls(small=few or cells < _FEW_CELLS, few_parameters=few)
 
     @property
     def patience(self) -> int:
@@ -30,8 +32,9 @@ class StepPolicy:
 
     @property
     def target_accept(self) -> float:
-        usual, careful = (0.9, 0.98) if self.small else (0.8, 0.95)
-        return careful if self.careful else usual
+        if self.careful:
+            return 0.98 if self.few_parameters else 0.95
+        return 0.9 if self.small else 0.8
 
     @property
     def depths(self) -> tuple[int, int]:
@@ -61,5 +64,6 @@ class StepPolicy:
         return not self.fixed_depth and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
 
     def _diverged(self, verdict: Diagnostics) -> bool:
-        excused = 0 if self.small else verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE) / 1000
+        draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)
+        excused = 0 if self.few_parameters else draws / (400 if self.small else 1000)
         return not self.careful and verdict.divergences > excused

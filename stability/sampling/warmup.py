@@ -10,12 +10,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from stability.density.density import Density
-from stability.density.kernels.effects import unit_of_sd
 from stability.sampling.chains import CHAINS, Chains
 from stability.sampling.draws import stacked
 from stability.sampling.nutpie_adapter import Evaluator, Stretch, Tuning
 from stability.sampling.step_policy import StepPolicy
-from stability.sampling.tuning import curvature_at, precisions_at, recentred, whitened
+from stability.sampling.tuning import (
+    curvature_at,
+    precisions_at,
+    recentred,
+    slow_directions,
+    whitened,
+)
 
 _PILOT, _SETTLING, _TRIAL, _TRIALS = 25, 20, 5, 2  # draws per chain, times the steps' patience
 _LARGE_TERM = 250  # parameters; with fewer, a term's SD is too far from normal for long steps
@@ -27,11 +32,17 @@ def warmup_draws(steps: StepPolicy, *, first: bool) -> int:
 
 
 def random_starts(density: Density, rng: np.random.Generator) -> np.ndarray:
-    """Small effects, and SDs from 0.6 to 1.6."""
+    """Small effects, SDs from 0.6 to 1.6, and a concentration near 1.
+
+    From a large one, where the likelihood is nearly flat in it, a chain is slow to come back.
+    """
     starts = rng.uniform(-0.5, 0.5, (CHAINS, density.size))
-    for effect, at in enumerate(density.layout.sd_at):
-        if at >= 0:
-            starts[:, at] = np.arcsinh(np.exp(starts[:, at]) / unit_of_sd(density.layout, effect))
+    x = starts[:, : density.layout.bounds[0]]
+    x[:] = np.arcsinh(np.exp(x) / density.layout.sd_unit)
+    for mean in density.family.llm_effects.get("concentration", [])[:1]:
+        segment = np.argmax(density.layout.effect == density.family.effects.index(mean))
+        stretch = np.sqrt(density.layout.centring[segment] + mean.scale**-2)
+        starts[:, density.parameters_of(int(segment))] -= mean.mean * stretch
     return starts
 
 
@@ -84,8 +95,9 @@ def _recentre(chains: Chains, pilot: Stretch, *, whiten: bool) -> np.ndarray:
     density, points = recentred(chains.density, _pooled(pilot.positions), precisions)
     if whiten:
         shared, spaced = workers.share(density), points[_POINTS // 2 - 1 :: _POINTS // 2]
-        curvatures = workers.map(curvature_at, [(shared, at) for at in spaced])
-        density, points = whitened(density, points, np.mean(curvatures, axis=0))
+        directions = slow_directions(density, points)
+        curvatures = workers.map(curvature_at, [(shared, at, directions) for at in spaced])
+        density, points = whitened(density, points, directions, np.mean(curvatures, axis=0))
     chains.move_to(density, points[_POINTS - 1 :: _POINTS])
     by_chain = [(chains.shared_density, own) for own in np.split(points, CHAINS)]
     return _matched_scales(points, np.vstack(workers.map(_gradients, by_chain)))
@@ -108,7 +120,8 @@ def _matched_scales(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
 def _scales(density: Density, draws: Stretch, steps: StepPolicy) -> np.ndarray:
     scales = _matched_scales(_pooled(draws.positions), _pooled(draws.gradients))
     layout = density.layout
-    of_large_terms = layout.sd_at[(layout.sd_at >= 0) & (np.diff(layout.bounds) >= _LARGE_TERM)]
+    parameters_of_sd = np.bincount(layout.sd_at + 1, np.diff(layout.bounds))[1:]
+    of_large_terms = np.flatnonzero(parameters_of_sd >= _LARGE_TERM)
     scales[of_large_terms] *= steps.sd_boost
     return scales
 

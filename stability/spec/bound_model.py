@@ -8,7 +8,7 @@ import numpy as np
 
 from stability.errors import InputError, setting
 from stability.spec.spec import Spec
-from stability.spec.terms import Term, choose_terms
+from stability.spec.terms import Term, choose_terms, with_sensitivities
 from stability.study.categoricals import codes_of
 from stability.study.cells import Cells
 from stability.study.design import Design
@@ -55,9 +55,21 @@ class BoundModel:
     @property
     def family(self) -> str:
         """The likelihood's name. Two options have no order to respect, so they are multinomial."""
-        ordered = self.key.scale == "score" and len(self.cells.options) > 2
-        ordinal = ordered if self.spec.family is None else self.spec.family == "ordinal"
-        return "ordinal" if ordinal else "multinomial"
+        on_scores = self.key.scale == "score" and len(self.cells.options) > 2
+        by_default = "ordinal" if on_scores and not self.spec.contrasts else "multinomial"
+        return "multinomial" if self.spec.family == "binary" else self.spec.family or by_default
+
+    @property
+    def has_contrasts(self) -> bool:
+        """Whether the effects on the options are written in orthogonal polynomials."""
+        options = self.cells.options
+        ordered = options.ordered and options.shared and len(options) > 2
+        return ordered and self.spec.contrasts and self.family == "multinomial"
+
+    def shares_posterior_with(self, other: "BoundModel") -> bool:
+        """Whether the two differ only in the scale on which their cells are decomposed."""
+        alike = self.design is other.design and self.family == other.family
+        return alike and np.array_equal(self.cells.frequencies, other.cells.frequencies)
 
     @cached_property
     def cell_effect(self) -> bool:
@@ -97,12 +109,32 @@ class BoundModel:
         return choose_terms(self.spec, self.design, self.cells.options.shared)
 
     @property
-    def terms(self) -> list[Term]:
+    def stated_terms(self) -> list[Term]:
+        """The spec's terms that the design can estimate. They decide which shares are reported."""
         return self._fitted_and_saturated[0]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The terms of the predictor."""
+        return with_sensitivities(self.spec, self.stated_terms, self.design)
+
+    @cached_property
+    def scaled_terms(self) -> list[Term]:
+        return [term for term in self.terms if term.scaled_by]
 
     @property
     def saturated_terms(self) -> list[Term]:
         return self._fitted_and_saturated[1]
+
+    @cached_property
+    def scales(self) -> list[np.ndarray | None]:
+        """The `scores` of each scale that its posterior can serve. The category scale is first.
+
+        Sampling watches them all, so that a fit of one scale equals that part of a fit of both.
+        """
+        options = self.cells.options
+        both = self.family == "multinomial" and options.ordered and options.shared
+        return [None, options.scores] if both else [self.scores]
 
     @cached_property
     def scores(self) -> np.ndarray | None:

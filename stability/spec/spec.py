@@ -1,20 +1,21 @@
 """What a model is before it meets any data, in Python or as a TOML file."""
 
-from dataclasses import field
+from dataclasses import asdict, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+import tomli_w
 from pydantic import ConfigDict, Field, FiniteFloat, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from stability._display import card
-from stability._files import naming_file
+from stability._files import naming_file, replacing
 from stability._toml import faults_of, read_toml
 from stability.errors import InputError, listing
 
-type Family = Literal["multinomial", "ordinal", "binary"]
+type FamilyName = Literal["multinomial", "ordinal", "binary"]
 type Scale = Literal["category", "score"]
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -41,12 +42,14 @@ class Priors:
 
     effect_sd: float = Field(default=1.5, gt=0)  # each term's SD ~ HalfNormal(effect_sd)
     intercept_sd: float = Field(default=2.0, gt=0)
+    # the SDs of the LLMs' log sharpness and log sensitivities ~ HalfNormal(sensitivity_sd)
+    sensitivity_sd: float = Field(default=0.7, gt=0)
     # log κ: how closely a cell's own distribution follows the model's prediction for it
-    concentration: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.0, 2.0, 1.5))
+    concentration: PerModelPrior = field(default_factory=lambda: PerModelPrior(3.0, 3.0, 1.5))
     # ordinal only: the log distance between neighbouring thresholds
     gap: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.5, 1.0, 0.75))
     # ordinal only: the logit of the share of unexplained latent variance that lies within cells
-    within: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.0, 1.5, 1.5))
+    within: PerModelPrior = field(default_factory=lambda: PerModelPrior(2.0, 2.5, 1.5))
 
 
 @dataclass(frozen=True, config=_STRICT, kw_only=True)
@@ -56,7 +59,7 @@ class Spec:
     Attributes
     ----------
     family
-        By default, multinomial for the category scale and ordinal for the score scale.
+        By default multinomial, except for scores without `contrasts`, which are ordinal.
     order
         1 for main effects alone; 2 adds every two-way interaction.
     add, drop
@@ -64,16 +67,30 @@ class Spec:
     cell_effect
         Give each cell an effect of its own where the study has repeats. Without one, repeats
         count as independent evidence about the terms.
+    sensitivities
+        Let each LLM scale every term by a factor of its own, and have its own deviations from the
+        term's table. It needs an `order` of 2 or more.
+    contrasts
+        Write the effects on ordered options in orthogonal polynomials, with one SD for the linear
+        contrast, one for the quadratic and one for the rest.
     """
 
     name: str = "custom"
     description: str = ""
-    family: Family | None = None
+    family: FamilyName | None = None
     order: Literal[1, 2, 3] = 2
     add: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     cell_effect: bool = True
+    sensitivities: bool = True
+    contrasts: bool = True
     priors: Priors = field(default_factory=Priors)
+
+    def save(self, path: str | Path) -> None:
+        """Write every field to a TOML file, which `load_spec` reads."""
+        fields = {name: value for name, value in asdict(self).items() if value is not None}
+        with replacing(path) as draft:
+            Path(draft).write_text(tomli_w.dumps(fields), "utf-8")
 
     def __str__(self) -> str:
         return "\n".join([self._title, *(f"  {name:<20}{text}" for name, text in self._parts)])
@@ -88,7 +105,8 @@ class Spec:
     @property
     def _parts(self) -> list[tuple[str, str]]:
         terms = ("main effects", "two-way interactions", "three-way interactions")[: self.order]
-        family = self.family or "multinomial for categories, ordinal for scores"
+        by_scale = "multinomial" + ("" if self.contrasts else " for categories, ordinal for scores")
+        family = self.family or by_scale
         rows = {
             "family": family,
             "terms": ", ".join((*terms, *self.add, *(f"without {name}" for name in self.drop))),
@@ -96,7 +114,12 @@ class Spec:
             "term SD": f"HalfNormal({self.priors.effect_sd:g})",
             "intercept": f"Normal(0, {self.priors.intercept_sd:g})",
         }
-        ordinal = self.family in (None, "ordinal")
+        ordinal = self.family == "ordinal" or (self.family is None and not self.contrasts)
+        if self.contrasts and self.family in (None, "multinomial"):
+            rows["ordered options"] = "an SD each for the linear, quadratic and other contrasts"
+        if self.sensitivities and self.order > 1:
+            spread = f"HalfNormal({self.priors.sensitivity_sd:g})"
+            rows["sensitivities"] = f"log-normal for each model and term, with SDs ~ {spread}"
         if self.cell_effect:
             rows["log concentration"] = str(self.priors.concentration)
         if ordinal:
@@ -106,7 +129,7 @@ class Spec:
         return list(rows.items())
 
 
-DEFAULT_SPEC = "two-way"
+DEFAULT_SPEC = "sensitivities"
 
 
 def spec_names() -> list[str]:
@@ -123,6 +146,11 @@ def load_spec(name: str | Path = DEFAULT_SPEC) -> Spec:
     with naming_file(file.name):
         fields = read_toml(file)
     return spec_from_dict({"name": Path(file.name).stem} | fields)
+
+
+def as_spec(spec: Spec | str | Path | None) -> Spec:
+    """A spec, from itself, its name or its file; by default the default."""
+    return spec if isinstance(spec, Spec) else load_spec(spec or DEFAULT_SPEC)
 
 
 def spec_from_dict(fields: dict[str, Any]) -> Spec:

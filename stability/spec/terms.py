@@ -1,8 +1,8 @@
-"""Tables of normal effects, and the terms of the predictor that they belong to."""
+"""The terms of the predictor: those that a spec states, and those that are fitted for them."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -10,54 +10,12 @@ import numpy as np
 from stability.errors import InputError, listing
 from stability.spec.spec import Spec
 from stability.study.design import Design, Factor
-from stability.study.names import IDEA
+from stability.study.names import IDEA, MODEL
 
 # An interaction needs this many cells per combination to differ from the cells' own effects.
 MIN_CELLS_PER_COMBINATION = 1.2
-
-
-@dataclass(frozen=True, eq=False)
-class Dimension:
-    """One dimension of a table. Effects sum to zero within each run; with no runs they are free."""
-
-    name: str
-    levels: Sequence[str] | range
-    runs: np.ndarray | None = None  # bounds
-
-    def __len__(self) -> int:
-        return len(self.levels)
-
-    @property
-    def free(self) -> np.ndarray:
-        """The levels that have a parameter: all but the last of each run."""
-        return np.delete(np.arange(len(self)), [] if self.runs is None else self.runs[1:] - 1)
-
-    @classmethod
-    def zero_sum(cls, name: str, levels: Sequence[str]) -> "Dimension":
-        return cls(name, levels, np.array([0, len(levels)]))
-
-
-@dataclass(frozen=True, eq=False)
-class Effect:
-    """A table ~ Normal(mean, σ). If `pooled`, σ ~ HalfNormal(scale); otherwise σ = scale."""
-
-    name: str
-    dimensions: tuple[Dimension, ...]  # an option or gap dimension comes first
-    scale: float
-    pooled: bool
-    mean: float = 0.0
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.dimensions))
-
-    @property
-    def sd_name(self) -> str:
-        return f"{self.name.rpartition(' ')[0]} sd"
-
-    @property
-    def free_shape(self) -> tuple[int, ...]:
-        return tuple(len(dimension.free) for dimension in self.dimensions)
+# An LLM's own table that the spec does not state is worth its cost only with this many.
+_CELLS_FOR_OWN_TABLE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +24,13 @@ class Term:
 
     factors: tuple[Factor, ...]
     seen: np.ndarray | None = None  # in a sparse design, only these combinations have a row
+    scaled_by: Factor | None = None  # the LLMs, if each multiplies the table by its sensitivity
+    deviates_from: "Term | None" = None  # the scaled term, if these are the LLMs' own deviations
+
+    @property
+    def depths(self) -> dict[int, int]:
+        """For each axis along which the term varies, the depth of the factor that it follows."""
+        return {f.axis: f.depth for f in (*self.factors, self.scaled_by) if f is not None}
 
     @property
     def name(self) -> str:
@@ -107,26 +72,42 @@ def choose_terms(spec: Spec, design: Design, shared: bool) -> tuple[list[Term], 
     fitted: list[Term] = []
     saturated: list[Term] = []
     for factors in dict.fromkeys(wanted):
-        term = Term(factors)
-        seen = np.unique(term.combination(list(design.positions)))
-        if len(seen) < math.prod(term.shape) / 2:
-            term = Term(factors, seen)
-        replicated = design.positions.shape[1] >= MIN_CELLS_PER_COMBINATION * len(seen)
-        (fitted if replicated or not factors else saturated).append(term)
+        term, cells_each = _in_design(factors, design)
+        (fitted if cells_each >= MIN_CELLS_PER_COMBINATION or not factors else saturated).append(
+            term
+        )
     return fitted, saturated
 
 
-def dimensions_of(term: Term, design: Design, shared: bool) -> Iterator[Dimension]:
-    """Effects sum to zero over each factor, within its enclosing level.
+def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> list[Term]:
+    """The terms in which each LLM scales a shared table, and adds deviations of its own to it.
 
-    They do not over ideas whose options are their own, since such a sum would have no meaning.
+    The deviations take the place of the term's interactions with the LLM and with its family.
+    A table without deviations is not scaled either. One LLM could otherwise take it over as its
+    cell effect, which gives the posterior a mode for each LLM.
     """
-    if term.seen is not None:
-        yield Dimension(f"{term.name} combination", range(len(term.seen)))
-        return
-    for factor in term.factors:
-        free = not shared and IDEA in factor.facets
-        yield Dimension(factor.name, factor.levels, None if free else design.siblings(factor))
+    llms = design.factor_of(MODEL)
+    if llms is None or not spec.sensitivities or spec.order < 2:
+        return list(stated)
+    terms = {frozenset(term.factors): term for term in stated}
+    dropped = {frozenset(_parse(name, design)) for name in spec.drop}
+    for shared in [term for term in stated if term.factors and llms.axis not in term.depths]:
+        own, cells_each = _in_design((llms, *shared.factors), design)
+        key = frozenset(own.factors)
+        if key in terms or (cells_each >= _CELLS_FOR_OWN_TABLE and key not in dropped):
+            for outer in design.axes[llms.axis][: llms.depth]:
+                terms.pop(frozenset((outer, *shared.factors)), None)
+            scaled = terms[frozenset(shared.factors)] = replace(shared, scaled_by=llms)
+            terms[key] = replace(own, deviates_from=scaled)
+    return list(terms.values())
+
+
+def _in_design(factors: tuple[Factor, ...], design: Design) -> tuple[Term, float]:
+    """The term, and the mean number of cells in each of its combinations that occur."""
+    term = Term(factors)
+    seen = np.unique(term.combination(list(design.positions)))
+    sparse = len(seen) < math.prod(term.shape) / 2
+    return Term(factors, seen) if sparse else term, design.positions.shape[1] / len(seen)
 
 
 def _crossed(factors: Sequence[Factor]) -> bool:

@@ -35,7 +35,6 @@ def assert_same_posterior(one, other, scale="category"):
 
 
 def assert_recovers(found, truth):
-    """On the posterior itself, since widening would only make this easier."""
     for scale, idata in found.idata.items():
         share = idata["posterior"]["share"]
         lower, upper = share.quantile([0.025, 0.975], ["chain", "draw"]).to_numpy()
@@ -190,6 +189,8 @@ def test_a_spent_budget_is_reported(simulation):
     assert found.diagnostics["category"].draws == 20
     with pytest.warns(st.ConvergenceWarning):
         found.decomposition()
+    with pytest.warns(st.ConvergenceWarning):
+        found.loo()
 
 
 def test_views_agree_with_the_answers(simulation, fitted):
@@ -218,6 +219,8 @@ def test_costa_small_agrees_with_the_method_of_moments():
     reference = pd.read_csv(shared_file("reference/moment-shares.csv"))
     table = found.decomposition().merge(reference.query("dataset == 'costa-mfq-small'"))
     assert len(table) == 16
-    np.testing.assert_allclose(table["mean"], table["share"], atol=0.005)
+    np.testing.assert_allclose(table["mean"], table["share"], atol=0.003)
+    np.testing.assert_allclose(table["moments"], table["share"], atol=0.0005)
+    assert found.checks()["inside"].mean() >= 0.9
     variance = found.checks().query("statistic == 'within-cell score variance'")
     assert variance["passed"].sum() >= 5

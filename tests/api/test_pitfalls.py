@@ -82,7 +82,7 @@ def test_memory_follows_cells_and_levels_and_not_the_grid():
     components = variances(density, density.prior_draw(rng), Grid(density.model, rng), rng)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert np.isfinite([value, *components]).all()
+    assert np.isfinite([value, *components.flat]).all()
     assert peak < 300e6  # one float for each option of the 45 million cells would take 1,800e6
 
 

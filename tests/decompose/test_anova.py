@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 from stability.decompose import anova
-from stability.decompose.anova import moment_components
 from stability.decompose.random_effects import generalised
 from stability.decompose.shares import by_role, by_term, by_total_effect
 
@@ -154,6 +153,23 @@ def test_moment_components_are_unbiased_with_unequal_cells_and_nesting(scores):
     nests = [[np.arange(3)], [np.array([0, 2, 5]), np.arange(6)]]
     sizes = rng.integers(2, 6, (2, 5))
     counts = rng.multinomial(sizes, np.moveaxis(p, 0, -1), (4000, 2, 5))
-    found = [moment_components(np.moveaxis(c, -1, 0) / sizes, sizes, scores, nests) for c in counts]
-    truth = anova.components(*anova.embed(p, scores), nests)
-    assert (abs(np.mean(found, axis=0) - truth) < 4 * np.std(found, axis=0) / np.sqrt(4000)).all()
+
+    def whole_and_within(fitted):
+        return np.append(fitted.components(), fitted.within(axis=1, depth=1))
+
+    embedded = (anova.embed(np.moveaxis(c, -1, 0) / sizes, scores) for c in counts)
+    found = [whole_and_within(anova.Anova(m, v, nests, v / (sizes - 1))) for m, v in embedded]
+    truth = whole_and_within(anova.Anova(*anova.embed(p, scores), nests))
+    assert (
+        abs(np.mean(found, axis=0) - truth) <= 4 * np.std(found, axis=0) / np.sqrt(4000) + 1e-12
+    ).all()
+
+
+def test_without_repeats_the_moments_are_those_of_the_two_way_anova():
+    y, nests = np.random.default_rng(0).normal(size=(1, 4, 6)), anova.crossed((4, 6))
+    rows, columns = y[0].mean(axis=1) - y.mean(), y[0].mean(axis=0) - y.mean()
+    residual = ((y[0] - y.mean() - rows[:, None] - columns) ** 2).sum() / 15
+    error = anova.residual_variances(y, nests)
+    found = anova.Anova(y, np.zeros((4, 6)), nests, error).components()
+    by_hand = [(columns**2).mean() - 5 * residual / 24, (rows**2).mean() - 3 * residual / 24]
+    np.testing.assert_allclose(found.ravel(), [residual, *by_hand, 0], atol=1e-12)

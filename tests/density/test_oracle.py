@@ -1,22 +1,21 @@
 """The hand-written kernel against the same model built from PyMC's own parts."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytensor.tensor as pt
 import pytest
 from designs import crossed, model_of, random_study, study_of
 from pytensor.compile import Mode
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 from scipy.stats import dirichlet_multinomial, multinomial
 
 import stability as st
 from stability.density.density import Density
 from stability.density.grid import Places
-from stability.density.kernels.log_posterior import Whitening
 from stability.density.prediction import Prediction
 from stability.sampling.nutpie_adapter import Evaluator
-from stability.sampling.tuning import recentred, roughly_centred
+from stability.sampling.tuning import recentred, roughly_centred, whitened
+from stability.spec.effects import Dimension
 
 COUNTS = (1, 2, 5, 12, 13, 40, 1000)
 UNOPTIMISED = Mode(linker="py", optimizer=None)  # quick to compile, and just what the graph says
@@ -53,7 +52,32 @@ def random_design(seed):
     return random_study(patchy(seed, **levels), options=rng.integers(3, 8), repeats=COUNTS)
 
 
+def four_facets(**declared):
+    cells = patchy(5, idea=3, model=2, perturbation=2, profile=5)
+    return random_study(cells, options=5, repeats=COUNTS, **declared)
+
+
+def families_of_models():
+    cells = patchy(6, model=4, idea=4, profile=3)
+    cells["family"] = np.where(cells["model"] < "m2", "x", "y")
+    return random_study(cells, roles={"model": ["family", "model"]})
+
+
+def sparse_with_own_tables():
+    pairs = crossed(idea=6, profile=6).iloc[np.arange(36) % 5 < 2]
+    return random_study(crossed(model=2, perturbation=4).merge(pairs, how="cross"), options=4)
+
+
 CASES = {
+    "own three-way tables": (four_facets, "score", "sensitivities"),
+    "own tables, per idea": (
+        lambda: four_facets(ordered=False, shared=False),
+        "category",
+        "sensitivities",
+    ),
+    "own tables, families": (families_of_models, "category", "sensitivities"),
+    "own tables, sparse": (sparse_with_own_tables, "category", "sensitivities"),
+    "own tables, nested": (lambda: random_study(nested(), repeats=[1]), "score", "sensitivities"),
     "two-way": (lambda: random_design(0), "category", "two-way"),
     "main effects": (lambda: random_design(1), "category", "main-effects"),
     "ordinal": (lambda: random_design(2), "score", "ordinal"),
@@ -84,14 +108,15 @@ CASES = {
 
 
 def pymc_point(density, theta):
-    """Each ln σ and then each z, under PyMC's names and in the order of the kernel's vector."""
-    effects, point = density.family.effects, {}
-    for effect, at in zip(effects, density.layout.sd_at, strict=True):
-        if effect.pooled:
-            point[effect.sd_name] = np.array(theta[at])
-    for e, effect in enumerate(effects):
-        point[f"{effect.name} z"] = theta[density.parameters_of(e)].reshape(effect.free_shape)
-    return point
+    """Each ln σ and then each z, under PyMC's names; and where each is in the kernel's vector."""
+    family, layout = density.family, density.layout
+    point = {name: np.array(at) for at, name in enumerate(family.sd_names)}
+    by_slot = layout.bounds[0] + np.argsort(layout.slot[layout.bounds[0] :])
+    ends = np.cumsum([np.prod(effect.free_shape, dtype=int) for effect in family.effects])
+    for effect, own in zip(family.effects, np.split(by_slot, ends), strict=False):
+        point[f"{effect.name} z"] = own.reshape(effect.free_shape)
+    order = np.concatenate([own.ravel() for own in point.values()])
+    return {name: np.array(theta[own]) for name, own in point.items()}, order
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -100,7 +125,8 @@ def test_density_and_gradient_equal_pymc(case):
     study, spec = make(), st.load_spec(name)
     density = Density.of(model_of(study, scale, spec))
     oracle = st.to_pymc(spec, study, scale=scale)
-    variables = [oracle[name] for name in pymc_point(density, np.zeros(density.size))]
+    named, order = pymc_point(density, np.zeros(density.size))
+    variables = [oracle[name] for name in named]
     assert len(variables) == len(oracle.free_RVs)
     values = [oracle.rvs_to_values[variable] for variable in variables]
     logp = pt.stack([factor.sum() for factor in oracle.logp(sum=False)]).sum()
@@ -108,47 +134,46 @@ def test_density_and_gradient_equal_pymc(case):
     both = oracle.compile_fn([logp, dlogp], inputs=values, mode=UNOPTIMISED, point_fn=False)
     rng, sds = np.random.default_rng(0), density.layout.bounds[0]
     ordinary = rng.normal(0, 0.5, density.size)
-    large = np.append(np.full(sds, 0.7), rng.normal(0, 1.5, density.size - sds))
+    # Sensitivities multiply the effects, and PyMC's softmax would underflow.
+    spread = 0.7 if density.model.scaled_terms else 1.5
+    large = np.append(np.full(sds, spread - 0.8), rng.normal(0, spread, density.size - sds))
     tiny_sds = np.append(np.full(sds, -15), rng.normal(0, 3, density.size - sds))
     for theta in (ordinary, large, tiny_sds):
-        expected, slopes = both(*pymc_point(density, theta).values())
+        expected, slopes = both(*pymc_point(density, theta)[0].values())
         # The kernel has σ = scale·sinh x, of either sign, where PyMC has ln σ.
-        x = np.arcsinh(np.exp(theta[:sds]) / density.layout.scale[density.layout.sd_at >= 0])
+        x = np.arcsinh(np.exp(theta[:sds]) / density.layout.sd_scale)
         value, gradient = Evaluator(density)(np.append(x, theta[sds:]))
         value += np.log(2 * np.tanh(x)).sum()
         gradient[:sds] = (gradient[:sds] - np.tanh(x)) * np.tanh(x) + 1
         assert value + density.log_coefficients.sum() == pytest.approx(expected, rel=1e-8)
-        np.testing.assert_allclose(gradient, slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max())
+        np.testing.assert_allclose(
+            gradient[order], slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max()
+        )
 
 
-@pytest.mark.parametrize("scale", ["category", "score"])
-def test_centring_and_whitening_only_change_coordinates(scale):
-    plain = Density.of(model_of(random_design(5), scale))
-    rng, effects = np.random.default_rng(1), plain.family.effects
-    root = rng.normal(0, 0.3, (6, 6))
-    whitening = Whitening(rng.choice(plain.size, 6, replace=False), root @ root.T)
-    centring = rng.exponential(5, len(effects))
-    tuned = replace(plain, layout=plain.layout._replace(centring=centring), whitening=whitening)
+@pytest.mark.parametrize("spec", ["sensitivities", "ordinal", "two-way"])
+def test_centring_and_whitening_only_change_coordinates(spec):
+    plain = Density.of(model_of(random_design(5), "score", st.load_spec(spec)))
+    rng, sds = np.random.default_rng(1), plain.layout.bounds[0]
+    thetas = rng.normal(0, 0.5, (4, plain.size))
+    thetas[:, :sds] = np.abs(thetas[:, :sds])
+    centred, points = recentred(plain, thetas, rng.exponential(20, len(plain.layout.mean)))
+    directions = csr_array(
+        (rng.normal(size=12), (np.arange(12) // 3, rng.permutation(12) * 2)), (4, plain.size)
+    )
+    root = rng.normal(0, 1, (4, 4))
+    tuned, positions = whitened(centred, points, directions, root @ root.T)
+    for name, table in plain.draw(thetas).items():
+        np.testing.assert_allclose(tuned.draw(positions)[name], table, atol=1e-12)
 
-    position = rng.normal(0, 0.5, plain.size)
-    theta = position.copy()
-    theta[whitening.coordinates] = whitening.matrix @ position[whitening.coordinates]
-    log_jacobian = 0
-    for e, (effect, at) in enumerate(zip(effects, plain.layout.sd_at, strict=True)):
-        sd = effect.scale
-        if effect.pooled:
-            unit, x = (centring[e] + effect.scale**-2) ** -0.5, theta[at]
-            sd = unit * np.sinh(x)
-            theta[at] = np.arcsinh(sd / effect.scale)
-            log_jacobian += np.log(unit * np.cosh(x) / (effect.scale * np.cosh(theta[at])))
-        z = theta[plain.parameters_of(e)]
-        z /= np.sqrt(1 + centring[e] * sd**2)
-        log_jacobian -= len(z) * np.log1p(centring[e] * sd**2) / 2
-    evaluate = Evaluator(tuned)
-    value, gradient = evaluate(position)
-    assert value == pytest.approx(Evaluator(plain)(theta)[0] + log_jacobian, rel=1e-12)
-    for name, table in plain.draw(theta).items():
-        np.testing.assert_allclose(tuned.draw(position)[name], table, atol=1e-12)
+    # The map is triangular. Whitening adds a constant, which the density leaves out.
+    evaluate, layout = Evaluator(tuned), centred.layout
+    s = centred.segment_scales(points)[0][0]
+    log_jacobian = -np.diff(layout.bounds) @ np.log1p(layout.centring * s**2) / 2
+    log_jacobian += np.log(layout.sd_unit * np.cosh(points[0, :sds])).sum()
+    log_jacobian -= np.log(layout.sd_scale * np.cosh(thetas[0, :sds])).sum()
+    value, gradient = evaluate(position := positions[0])
+    assert value == pytest.approx(Evaluator(plain)(thetas[0])[0] + log_jacobian, rel=1e-12)
     steps = 1e-5 * np.eye(plain.size)
     numeric = [(evaluate(position + h)[0] - evaluate(position - h)[0]) / 2e-5 for h in steps]
     np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-4)
@@ -156,14 +181,11 @@ def test_centring_and_whitening_only_change_coordinates(scale):
 
 def test_the_sign_of_an_sd_changes_nothing_and_recentring_moves_no_effect():
     density = roughly_centred(Density.of(model_of(random_design(6))))
-    points, effects = (
-        np.random.default_rng(0).normal(size=(5, density.size)),
-        density.family.effects,
-    )
+    points = np.random.default_rng(0).normal(size=(5, density.size))
     flipped = points[0].copy()
-    flipped[np.r_[density.layout.sd_at[2], density.parameters_of(2)]] *= -1
+    flipped[np.r_[density.layout.sd_at[4], density.parameters_of(4)]] *= -1
     assert Evaluator(density)(flipped)[0] == pytest.approx(Evaluator(density)(points[0])[0])
-    other, moved = recentred(density, points, np.full(len(effects), 7.0))
+    other, moved = recentred(density, points, np.full(len(density.layout.mean), 7.0))
     assert (moved[:, : other.layout.bounds[0]] > 0).all()
     for name, tables in density.draw(points).items():
         np.testing.assert_allclose(other.draw(moved)[name], tables, atol=1e-12)
@@ -173,7 +195,8 @@ def test_the_sign_of_an_sd_changes_nothing_and_recentring_moves_no_effect():
 def test_a_middle_answer_far_from_its_predictor_is_finite(repeats):
     """Thresholds (-1, 0, 1) and a predictor of -40."""
     counts = np.array([[0, 1, 0, 0], [0, 0, 1, 0]] * 2) * repeats
-    density = Density.of(model_of(study_of(crossed(idea=2, profile=2), counts), "score"))
+    study = study_of(crossed(idea=2, profile=2), counts)
+    density = Density.of(model_of(study, "score", st.load_spec("two-way")))
     names = [effect.name for effect in density.family.effects]
     theta = np.zeros(density.size)
     theta[density.parameters_of(names.index("intercept"))] = -40 / 2
@@ -227,10 +250,11 @@ def test_strips_give_the_likelihood_of_each_cell(design, repeats):
         assert change == pytest.approx(evaluate(theta)[1] @ h, rel=1e-5)
 
 
-@pytest.mark.parametrize("scale", ["category", "score"])
+@pytest.mark.parametrize("spec", ["sensitivities", "ordinal"])
 @pytest.mark.parametrize("repeats", [[1], COUNTS])
-def test_parts_add_up_to_the_whole_on_any_number_of_threads(scale, repeats):
-    model = model_of(random_study(wide_designs()[1], options=4, repeats=repeats), scale)
+def test_batches_add_up_to_the_whole_on_any_number_of_threads(spec, repeats):
+    study = random_study(wide_designs()[1], options=4, repeats=repeats)
+    model = model_of(study, "score", st.load_spec(spec))
     whole, split = Density.of(model), Density.of(model, cells_per_batch=25)
     assert len(split.batches) == 4
     theta = np.random.default_rng(0).normal(0, 0.5, whole.size)
@@ -246,7 +270,30 @@ def test_parts_add_up_to_the_whole_on_any_number_of_threads(scale, repeats):
 
 @pytest.mark.parametrize("scale", ["category", "score"])
 def test_an_absurd_concentration_is_refused_and_not_rounded_into_a_peak(scale):
-    density = Density.of(model_of(random_design(0), scale))
+    density = Density.of(model_of(random_design(0), scale, st.load_spec("two-way")))
     names, theta = [effect.name for effect in density.family.effects], np.zeros(density.size)
     theta[density.parameters_of(names.index("concentration mean"))] = 22
     assert np.isnan(Evaluator(density)(theta)[0])
+
+
+@pytest.mark.parametrize("case", [name for name in CASES if "own" in name])
+def test_predictions_give_the_likelihood_of_the_kernel(case):
+    density = Density.of(model_of(CASES[case][0]()))
+    model, rng = density.model, np.random.default_rng(0)
+    draw, cells = density.draw(rng.normal(0, 0.5, density.size)), model.cells
+    assert model.scaled_terms
+    mu = Prediction(density, draw, Places.observed(model), rng).mean().T
+    if model.cell_effect:
+        alpha = density.family.summaries(draw)["concentration"][model.llm, None] * mu
+        expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
+    else:
+        expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
+    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-8)
+
+
+def test_the_first_contrasts_are_linear_and_quadratic_in_the_scores():
+    scores = np.array([0.0, 1, 2, 5, 10])
+    basis = Dimension("option", range(5), scores=scores).basis
+    np.testing.assert_allclose(basis.T @ basis, np.eye(4), atol=1e-12)
+    products = np.vander(scores, 3, increasing=True).T @ basis
+    np.testing.assert_allclose(np.triu(products), 0, atol=1e-10)

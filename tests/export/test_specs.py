@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pymc as pm
 import pytest
 from designs import crossed, random_study, study_of
 from scipy.special import softmax
@@ -115,3 +116,35 @@ def test_power_scaling_finds_out_a_prior_at_odds_with_the_answers(interacting):
     )
     assert not usual["sensitive"].any()
     assert strained["sensitive"].any()
+
+
+def test_a_spec_is_saved_as_toml_and_named_like_on_the_command_line(tmp_path):
+    spec = st.Spec(name='my "own"', add=("a:b:c",), contrasts=False, priors=TIGHT.priors)
+    spec.save(tmp_path / "spec.toml")
+    assert st.load_spec(tmp_path / "spec.toml") == spec
+    study = random_study(crossed(model=2, idea=3))
+    assert st.audit(study, "two-way").equals(st.audit(study, st.load_spec("two-way")))
+
+
+@pytest.mark.parametrize("spec", ["sensitivities", "ordinal"])
+def test_pymc_draws_new_counts_and_probabilities(spec):
+    cells = crossed(model=2, idea=3, elicitation=2)
+    long = cells.loc[cells.index.repeat(3)].assign(answer=np.tile(range(3), 12), count=2)
+    long["probability"] = np.where(long["elicitation"] == "e0", 1 / 3, np.nan)
+    quick = {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    with st.to_pymc(spec, st.Study.from_frame(long), scale="score") as model:
+        names = [variable.name for variable in model.free_RVs]
+        prior = pm.sample_prior_predictive(5, var_names=names, **quick)["prior"].to_dataset()
+        drawn = pm.sample_posterior_predictive(prior, progressbar=False, **quick)
+    for name, total in [("counts", 6), ("probabilities", 1)]:
+        values = drawn["posterior_predictive"][name].to_numpy()
+        assert values.shape == (1, 5, 6, 3)
+        np.testing.assert_allclose(values.sum(axis=-1), total, atol=1e-3)
+
+
+def test_one_added_value_for_each_cell_needs_the_score_scale():
+    study = random_study(crossed(model=2, idea=3))
+    with pytest.raises(st.InputError, match=r"shape \(6,\).*needs \(6, 3\)"):
+        st.to_pymc(st.Spec(), study, scale="category", extend=lambda cells: np.ones(len(cells)))
+    model = st.to_pymc(st.Spec(), study, scale="score", extend=lambda cells: np.ones(len(cells)))
+    np.testing.assert_allclose(model["offset"].eval(mode="FAST_COMPILE")[:, 0], [-1, 0, 1])

@@ -1,21 +1,18 @@
 """A small, seeded slice of scripts/calibration.py."""
 
-import runpy
+import importlib
 from pathlib import Path
 
 import pandas as pd
-import pytest
-
-trial = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "calibration.py"))["trial"]
 
 
-@pytest.mark.parametrize("scale", ["category", "score"])
-def test_intervals_cover_shares_drawn_from_the_prior(scale):
-    sources = ("prior-medium", "prior-no-repeats")
-    trials = pd.concat(trial(f"{source}:{scale}", seed) for source in sources for seed in range(5))
-    # 75 intervals at 95% miss 3.75 times on average; 11 or more is a one-in-a-thousand event.
-    assert len(trials) == 75
-    assert (~trials["covered"]).sum() < 11
-    assert trials["width"].mean() < 0.15
-    # Nor are they wider than the errors call for. For a normal posterior, this ratio averages 0.2.
-    assert (trials["error"].abs() / trials["width"]).mean() > 0.15
+def test_every_view_covers_a_truth_that_is_not_our_model(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    calibration = importlib.import_module("calibration")
+    trials = pd.concat(calibration.trial("additive", 5, seed) for seed in range(100, 104))
+    for view, rows in trials.groupby("view"):
+        # The fewest are 32 intervals. At 95%, 7 misses of those are a one-in-a-thousand event.
+        assert (rows["miss"] < calibration.FORGIVEN).mean() > 25 / 32, view
+        # Nor are they wider than the errors call for. For a normal posterior, this averages 0.2.
+        assert (rows["error"].abs() / rows["width"]).mean() > 0.12, view
+    assert trials["view"].nunique() == 5

@@ -68,7 +68,7 @@ def test_peers_have_the_log_density_of_our_model(scale, repeats):
     problem, rng = Problem.of(study, scale), np.random.default_rng(1)
     model = by_pymc.build(problem)
     points = [random_point(model, rng) for _ in range(3)]
-    ours, theirs = log_density(st.to_pymc(st.Spec(), study, scale=scale)), log_density(model)
+    ours, theirs = log_density(st.to_pymc("two-way", study, scale=scale)), log_density(model)
     expected = np.array([ours(as_exported(point, problem)) for point in points])
 
     def agrees(density, centred):

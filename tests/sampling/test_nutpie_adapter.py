@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from designs import crossed, model_of, random_study
 
+import stability as st
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction, variances
@@ -17,7 +18,9 @@ from stability.sampling.nutpie_adapter import Arguments, Evaluator, Tuning, run_
 
 def density_of(scale="category", repeats=(4,), **parts):
     cells = crossed(idea=5, model=3, profile=4).sample(frac=0.9, random_state=0)
-    return Density.of(model_of(random_study(cells, options=4, repeats=repeats), scale), **parts)
+    spec = st.load_spec("ordinal" if scale == "score" else "sensitivities")
+    study = random_study(cells, options=4, repeats=repeats)
+    return Density.of(model_of(study, scale, spec), **parts)
 
 
 def test_a_stretch_keeps_the_scales_and_step_size_that_it_is_given():
@@ -73,7 +76,7 @@ def test_several_draws_at_once_say_what_each_says_alone(scale, repeats):
     # Cells' own effects are random, so their variances agree on average.
     many = variances(density, density.draw(np.tile(positions, (150, 1))), grid, rng)
     for found, draw in zip(many.reshape(150, 3, -1).swapaxes(0, 1), singles, strict=True):
-        alone = np.array([variances(density, draw, grid, rng) for _ in range(150)])
+        alone = np.array([variances(density, draw, grid, rng).ravel() for _ in range(150)])
         error = np.sqrt(2 * alone.var(axis=0) / 150)
         assert (np.abs(found.mean(axis=0) - alone.mean(axis=0)) <= 5 * error + 1e-12).all()
 

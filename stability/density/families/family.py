@@ -10,12 +10,15 @@ import numpy as np
 
 from stability.density.kernels.dirichlet import Tallies, tally
 from stability.spec.bound_model import BoundModel
+from stability.spec.effects import Dimension, Effect, dimensions_of
 from stability.spec.spec import PerModelPrior
-from stability.spec.terms import Dimension, Effect, Term, dimensions_of
+from stability.spec.terms import Term
 from stability.study.names import MODEL
 
 # A given probability below this is read as "at most this", as stated zeros and top-k logprobs are.
 PROBABILITY_FLOOR = 1e-4
+
+_SHARPNESS, _SENSITIVITY = "sharpness deviation", "sensitivity deviation"
 
 # One draw of the parameters: each effect's table and each pooled effect's SD, by name. Several
 # draws at once have a further, first axis.
@@ -98,7 +101,7 @@ class Family(ABC):
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """Every table of the model: one for each term in order, then those of `llm_effects`."""
+        """Every table of the model: those of its terms, `llm_effects` and the sensitivities."""
         model, priors = self.model, self.model.spec.priors
         shared = model.cells.options.shared
         of_terms = [
@@ -110,7 +113,47 @@ class Family(ABC):
             )
             for term in model.terms
         ]
-        return of_terms + [effect for own in self.llm_effects.values() for effect in own]
+        of_llms = [effect for own in self.llm_effects.values() for effect in own]
+        return of_terms + of_llms + self.sensitivity_effects
+
+    @cached_property
+    def sensitivity_effects(self) -> list[Effect]:
+        """Each LLM's log sharpness, and how far its log sensitivity to each term lies from that."""
+        if not (scaled := self.model.scaled_terms):
+            return []
+        llms = scaled[0].scaled_by
+        assert llms
+        over_llms = Dimension.zero_sum(llms.name, llms.levels)
+        over_terms = Dimension("scaled term", [term.name for term in scaled])
+        sd = self.model.spec.priors.sensitivity_sd
+        return [
+            Effect(_SHARPNESS, (over_llms,), sd, pooled=True),
+            Effect(_SENSITIVITY, (over_terms, over_llms), sd, pooled=True),
+        ]
+
+    @property
+    def sd_names(self) -> list[str]:
+        return [own.sd_name for effect in self.effects if effect.pooled for own in effect.contrasts]
+
+    @property
+    def polynomial_reflections(self) -> np.ndarray:
+        """Those of the option dimension; none unless its effects are polynomial contrasts."""
+        ordered = (d for d in self.option_dimensions if d.scores is not None)
+        return next((d.polynomial_reflections for d in ordered), np.zeros((0, 0)))
+
+    def sensitivities(self, draw: dict[str, Any]) -> Any:
+        """(..., scaled term, LLM): the factor by which each LLM multiplies each term."""
+        return np.exp(draw[_SHARPNESS][..., None, :] + draw[_SENSITIVITY])
+
+    def overall_sd(self, draw: Draw, effect: Effect) -> np.ndarray:
+        """The root mean square of a pooled effect's SDs, over its contrasts and the LLMs."""
+        contrasts = np.arange(effect.free_shape[0])
+        variance = sum(draw[c.sd_name] ** 2 * len(contrasts[c.among]) for c in effect.contrasts)
+        term = dict(zip(self.effects, self.model.terms, strict=False)).get(effect)
+        if term and term.deviates_from:
+            row = self.model.scaled_terms.index(term.deviates_from)
+            variance *= np.square(self.sensitivities(draw)[..., row, :]).mean(axis=-1)
+        return np.sqrt(variance / len(contrasts))
 
     def of_llms(self, draw: dict[str, Any], name: str) -> Any:
         """One of the LLMs' own parameters on its unconstrained scale, with the LLMs last."""
@@ -144,11 +187,3 @@ class Family(ABC):
 def cell_totals(observed: np.ndarray, llm: np.ndarray) -> tuple[Tallies, np.ndarray]:
     """A cell's total is its number of answers or, for probabilities, ln 1."""
     return tally(llm, observed.sum(axis=1).clip(min=0), PROBABILITY_FLOOR)
-
-
-def censored_dirichlet_logp(alpha: Any, log_p: np.ndarray) -> Any:
-    """The Dirichlet's log density in PyTensor. A probability at the floor is left-censored."""
-    from pytensor.tensor import gammaln
-
-    shape = alpha + (log_p <= np.log(PROBABILITY_FLOOR))
-    return gammaln(alpha.sum(axis=-1)) + ((shape - 1) * log_p - gammaln(shape)).sum(axis=-1)

@@ -1,5 +1,6 @@
 """The multinomial likelihood: p ~ Dirichlet(κ · softmax(η)), and counts ~ Multinomial(n, p)."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,25 @@ from stability.density.families.family import (
     Draw,
     Family,
     cell_totals,
-    censored_dirichlet_logp,
 )
 from stability.density.families.strips import EMPTY, strips_of
 from stability.density.kernels.dirichlet import kind_of
 from stability.density.kernels.multinomial import CellCounts, softmax
 from stability.density.kernels.simd import LANES
+from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
-from stability.spec.terms import Dimension, Term
+from stability.spec.terms import Term
 
 _STRIPS_PER_CHUNK = 48
 
 
 class Multinomial(Family):
-    @property
+    @cached_property
     def option_dimensions(self) -> tuple[Dimension, ...]:
-        return (Dimension.zero_sum("option", self.model.cells.options.labels),)
+        options = self.model.cells.options
+        if self.model.has_contrasts:
+            return (Dimension("option", options.labels, scores=options.scores),)
+        return (Dimension.zero_sum("option", options.labels),)
 
     @property
     def llm_priors(self) -> dict[str, tuple[PerModelPrior, tuple[Dimension, ...]]]:
@@ -74,16 +78,15 @@ class Multinomial(Family):
     def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
         import pymc as pm
 
+        from stability.density.families.pymc_mixture import observe_probabilities
+
         cells, mu = self.model.cells, pm.math.softmax(eta, axis=-1)
         if not self.model.cell_effect:
             pm.Multinomial("counts", n=cells.sizes, p=mu, observed=cells.counts)
             return
         alpha = pm.math.exp(of_llms["concentration"])[self.model.llm, None] * mu
-        sampled, given = np.flatnonzero(cells.sizes), np.flatnonzero(cells.sizes == 0)
-        if len(sampled):
+        if len(sampled := np.flatnonzero(cells.sizes)):
             pm.DirichletMultinomial(
                 "counts", n=cells.sizes[sampled], a=alpha[sampled], observed=cells.counts[sampled]
             )
-        if len(given):
-            logp = censored_dirichlet_logp(alpha[given], self.observations[given])
-            pm.Potential("probabilities", logp)
+        observe_probabilities(self, np.zeros((len(cells), 1)), alpha[:, None])

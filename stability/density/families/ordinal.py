@@ -18,12 +18,12 @@ from stability.density.families.family import (
     Family,
     Observed,
     cell_totals,
-    censored_dirichlet_logp,
 )
 from stability.density.kernels import cumulative_link, ordinal
 from stability.density.kernels.dirichlet import Tallies, tally
+from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
-from stability.spec.terms import Dimension, Term
+from stability.spec.terms import Term
 
 
 class Ordinal(Family):
@@ -82,6 +82,8 @@ class Ordinal(Family):
         import pymc as pm
         import pytensor.tensor as pt
 
+        from stability.density.families.pymc_mixture import observe_counts, observe_probabilities
+
         cells, llm = self.model.cells, self.model.llm
 
         def place(points: latent_scale.Points) -> Any:
@@ -107,14 +109,8 @@ class Ordinal(Family):
         at_node = log_intervals((borders[llm] - eta) / between[llm])
         kappa = pt.exp(of_llms["concentration"])[:, None, None] / within
         alpha = kappa * pt.exp(log_intervals((thresholds[:, None, :] - nodes[:, :, None]) / within))
-        sampled, given = np.flatnonzero(cells.sizes), np.flatnonzero(cells.sizes == 0)
-        if len(sampled):
-            repeats = pm.DirichletMultinomial.dist(cells.sizes[sampled, None], alpha[llm[sampled]])
-            evidence = pm.logp(repeats, cells.counts[sampled, None])
-            pm.Potential("counts", pt.logsumexp(at_node[sampled] + evidence, axis=-1))
-        if len(given):
-            evidence = censored_dirichlet_logp(alpha[llm[given]], self.observations[given, None])
-            pm.Potential("probabilities", pt.logsumexp(at_node[given] + evidence, axis=-1))
+        observe_counts(self, at_node, alpha[llm])
+        observe_probabilities(self, at_node, alpha[llm])
 
     @property
     def _options(self) -> int:

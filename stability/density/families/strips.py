@@ -64,7 +64,7 @@ def _along(
     corners[axis] -= corners[axis] % LANES
 
     def run_of_strip(terms: Sequence[Term]) -> np.ndarray:
-        axes = {factor.axis for term in terms for factor in term.factors}
+        axes = {axis for term in terms for axis in term.depths}
         return _numbered([np.zeros(len(cell), int), *corners[sorted(axes)]])
 
     def look_ups(terms: Sequence[Term]) -> int:

@@ -1,0 +1,69 @@
+"""The method of moments, applied alike to the answers and to a replicate of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stability.decompose.anova import Anova, embed, residual_variances
+from stability.density.grid import Grid
+from stability.density.prediction import Prediction, draw_counts
+from stability.spec.bound_model import BoundModel
+
+_MOST_FILLED_IN = 0.2  # beyond this fraction of the cells, an estimate is no longer model-free
+
+
+def is_model_free(model: BoundModel) -> bool:
+    """Whether few enough cells are filled in from the model for the moments to stand alone."""
+    usable = (model.cells.sizes > 1) | model.cells.exact if model.separates_noise else 1
+    return bool((1 - model.design.imputed) * np.mean(usable) >= 1 - _MOST_FILLED_IN)
+
+
+class MomentInputs:
+    """The observed and the replicated frequencies of one posterior draw, (option, place).
+
+    What the answers cannot supply is filled in from the draw, the same in both. With repeats that
+    is the distribution of each cell that has none. Without, it is an answer for each empty cell.
+    """
+
+    def __init__(self, grid: Grid, distributions: np.ndarray, prediction: Prediction) -> None:
+        self._grid, self._model = grid, grid.places.model
+        cells, self._p = self._model.cells, distributions.reshape(len(distributions), -1)
+        sizes, at, own = cells.sizes[grid.cells], grid.at, grid.cells
+        if self._model.separates_noise:
+            self._at, self._sizes = at[sizes > 1], sizes[sizes > 1]
+            counts = draw_counts(self._sizes, self._p[:, self._at], prediction.rng)
+            observed, replicated = self._p.copy(), self._p.copy()
+            replicated[:, self._at] = counts / self._sizes
+            at, own = self._at, own[sizes > 1]
+        else:
+            fresh = prediction.fresh() if self._model.cell_effect else self._p
+            everywhere = np.ones(fresh.shape[1], int)
+            everywhere[at] = sizes.clip(min=1)
+            replicated = draw_counts(everywhere, fresh, prediction.rng) / everywhere
+            replicated[:, at[sizes == 0]] = fresh[:, at[sizes == 0]]
+            observed = replicated.copy()
+        observed[:, at] = cells.frequencies[own].T
+        self._frequencies = observed, replicated
+
+    def anovas(self, scores: np.ndarray | None) -> Iterator[Anova]:
+        """The moment estimates from the answers, and then from the replicate."""
+        shape, nests = self._grid.places.shape, self._grid.nests
+        for frequencies in self._frequencies:
+            means, noise = embed(frequencies.reshape(-1, *shape), scores)
+            if self._model.separates_noise:
+                error = self._sampling_variances(noise.ravel(), scores).reshape(shape)
+            else:
+                error = residual_variances(means, nests)
+            yield Anova(means, noise, nests, error)
+
+    def _sampling_variances(self, noise: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
+        """Of each cell's mean. A cell that was filled in has none, but the model is taken to
+        understate its noise by as much as it does in the repeated cells of that LLM."""
+        grid, llm, llms = self._grid, self._grid.places.llm, len(self._model.llm_names)
+        own = noise[self._at] / (self._sizes - 1)
+        understated = noise[self._at] + own - embed(self._p[:, self._at], scores)[1]
+        counts = np.bincount(llm[self._at], minlength=llms).clip(min=1)
+        error = (np.bincount(llm[self._at], understated, llms) / counts)[llm]
+        error[grid.at[self._model.cells.exact[grid.cells]]] = 0
+        error[self._at] = own
+        return error

@@ -1,0 +1,74 @@
+"""The safeguard against misfit: posterior draws are corrected towards the method of moments.
+
+No model fits real cells exactly. The bias that results does not shrink as a study grows, though the
+posterior's spread does. Moment estimates are noisier, but have no such bias.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+from scipy.special import gammainc
+
+from stability.decompose.shares import by_term
+from stability.density.grid import Grid
+from stability.posterior.cell_draws import DrawnCells, read_posterior
+from stability.posterior.moments import is_model_free
+from stability.sampling.draws import Posterior
+
+_DRAWS = 200
+
+
+def corrected(
+    modelled: np.ndarray, discrepancy: np.ndarray, draws: np.ndarray | None = None
+) -> np.ndarray:
+    """Draws that allow for a bias in the model. Each array has its draws first."""
+    draws = modelled if draws is None else draws
+    centre, gap = draws.mean(axis=0), discrepancy.mean(axis=0)
+    by_moments = modelled + discrepancy
+    chance = np.maximum(by_moments.var(axis=0) - modelled.var(axis=0), discrepancy.var(axis=0) / 8)
+    x = (gap**2 / chance.clip(min=1e-24) / 2).clip(min=1e-6)
+    weight = np.where(chance > 1e-20, 1 - 1.5 / x * gammainc(2.5, x) / gammainc(1.5, x), 0)
+    order = np.resize(np.random.default_rng(0).permutation(len(modelled)), len(draws))
+    of_moments = (by_moments - by_moments.mean(axis=0))[order]
+    return (
+        centre
+        + weight * gap
+        + np.sqrt(1 - weight) * (draws - centre)
+        + np.sqrt(weight) * of_moments
+    )
+
+
+class WholeStudyView:
+    """The variance components of the whole study, their discrepancies, and their moments."""
+
+    draws = _DRAWS
+
+    def read(self, drawn: DrawnCells) -> list[np.ndarray]:
+        return [*drawn.measured(drawn.components), drawn.components(drawn.anovas()[1])]
+
+
+def safeguarded(posterior: Posterior, seed: int, grid: Grid | None = None) -> Posterior:
+    """The posterior with its `variance` and `share` corrected, and with the moment estimates."""
+    model, view, idata = posterior.model, WholeStudyView(), posterior.idata.copy()
+    *measured, moments = read_posterior(posterior, [view], grid or Grid(model, seed), seed)[view]
+    group = idata["posterior"].to_dataset()
+    idata["posterior"] = group.assign(uncorrected_variance=group["variance"])
+    moments = moments.mean(axis=0) * (1 if is_model_free(model) else np.nan)
+    idata["constant_data"] = xr.Dataset(
+        {"moments": ("component", moments)}, group["component"].coords
+    )
+    modelled, discrepancy = measured
+    variances = corrected(modelled, discrepancy, posterior.variances).clip(min=0)
+    return with_variances(replace(posterior, idata=idata), variances)
+
+
+def with_variances(posterior: Posterior, variances: np.ndarray) -> Posterior:
+    """The posterior with other variance components (draw, component), and their shares."""
+    idata, group = posterior.idata.copy(), posterior.idata["posterior"].to_dataset()
+    variances = variances.reshape(group["variance"].shape)
+    idata["posterior"] = group.assign(
+        share=group["share"].copy(data=by_term(posterior.model).shares(variances)),
+        variance=group["variance"].copy(data=variances),
+    )
+    return replace(posterior, idata=idata)

@@ -1,0 +1,56 @@
+"""Migrating a fit of format version 1, whose model had neither sensitivities nor contrasts."""
+
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from stability.decompose.shares import by_term
+from stability.posterior.safeguard import safeguarded, with_variances
+from stability.sampling.draws import Posterior
+from stability.spec.bound_model import BoundModel
+from stability.spec.spec import load_spec
+
+_RAKINGS = 200
+
+
+def spec_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"sensitivities": False, "contrasts": False}
+
+
+def models(bound: dict[str, BoundModel]) -> dict[str, BoundModel]:
+    """Whether a reply holds an answer was fitted with `two-way`, whatever the fit's spec."""
+    two_way = load_spec("two-way")
+    return {
+        label: replace(model, spec=two_way) if model.key.scale == "answered" else model
+        for label, model in bound.items()
+    }
+
+
+def labelled(effects: xr.Dataset, model: BoundModel) -> xr.Dataset:
+    """The rows of a sparse table had their positions for labels."""
+    sparse = {
+        f"{term.name} combination": term.seen for term in model.terms if term.seen is not None
+    }
+    return effects.assign_coords(
+        {name: seen for name, seen in sparse.items() if effects.sizes.get(name) == len(seen)}
+    )
+
+
+def widened(posterior: Posterior, seed: int) -> Posterior:
+    """Draws whose spread allows for misfit, and whose shares have the means that were stored.
+
+    Version 1 stretched its tables' intervals and left its draws alone. Here the corrected draws are
+    mirrored about the stored means, and then raked until they have those means exactly.
+    """
+    guarded, counted = safeguarded(posterior, seed), by_term(posterior.model).counted > 0
+    stored, variances = posterior.variances, guarded.variances.copy()
+    variances[::2] = (2 * stored.mean(axis=0) - variances[::2]).clip(min=0)
+    totals = stored[:, counted].sum(axis=1, keepdims=True)
+    wanted = (stored[:, counted] / totals).mean(axis=0)
+    shares = variances[:, counted] + 1e-3 * stored[:, counted]  # Raking cannot move a zero.
+    for _ in range(_RAKINGS):
+        shares *= wanted / shares.mean(axis=0).clip(min=1e-300)
+        shares /= shares.sum(axis=1, keepdims=True)
+    variances[:, counted] = shares * totals
+    return with_variances(guarded, variances)
