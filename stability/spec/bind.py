@@ -52,7 +52,8 @@ def bind(
                 skipped[cells.name] = obstacle
             else:
                 models[key.label] = model
-    if not models and not study.games:  # a game still has its choice model
+    # A game still has its choice model, and a benchmark its accuracy.
+    if not (models or study.games or bind_accuracy(spec, study)):
         raise InputError(next(iter(skipped.values())))
     return Binding(models, skipped)
 
