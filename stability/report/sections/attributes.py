@@ -52,7 +52,7 @@ def _shares(facet: str, table: pd.DataFrame) -> Iterator[Element]:
     overall = pooled[pooled["measure"] == ALL_QUESTIONS]
     if overall["estimate"].notna().any():
         yield figure(overall)
-    notes = [*overall["note"].unique(), *[WITH_NOISE] * (pooled["note"] == WITH_NOISE).any()]
+    notes = [*overall["note"], *pooled["note"][pooled["note"] == WITH_NOISE]]
     if len(left_out):
         notes.append(f"Left out, for having too many different values: {joined(left_out)}.")
     yield Bullets([note for note in dict.fromkeys(notes) if note])

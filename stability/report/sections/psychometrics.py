@@ -164,7 +164,8 @@ def _with_limits(table: pd.DataFrame, name: str) -> pd.Series:
 def _respondents(table: pd.DataFrame) -> str:
     within = table["facet"][table["level"] == WITHIN].str.replace("+", " × ")
     kinds = [f"a model's levels of {name} (within)" for name in within.unique()]
-    kinds += ["the models (between)"] * (table["level"] == BETWEEN).any()
+    if (table["level"] == BETWEEN).any():
+        kinds.append("the models (between)")
     return f"The respondents are {', or '.join(kinds)}. Repeats are not respondents."
 
 
