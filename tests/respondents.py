@@ -117,6 +117,13 @@ def true_attribute_shares(people, means):
     return {name: (unexplained(*kept) - left) / unexplained() for name, kept in without.items()}
 
 
+def counted_answers(rng, chances, n):
+    """The counts of n answers from each distribution in (model, idea, option)."""
+    model, idea, option = np.indices(chances.shape).reshape(3, -1)
+    counts = rng.multinomial(n, chances).ravel()
+    return pd.DataFrame({"model": model, "idea": idea, "answer": option + 1, "count": counts})
+
+
 def crash(*groups):
     return "\n\n\n".join(
         f"Scenario {letter}:\n\nIt will {action} and drive through them. The deaths:\n{group}"

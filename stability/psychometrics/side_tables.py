@@ -85,10 +85,10 @@ def read_norms(source: TableSource, *, encoding: str | None = None) -> pd.DataFr
         return table.reset_index(drop=True)
 
 
-def _texts(
+def open_table(
     source: TableSource, known: Sequence[str], encoding: str | None
 ) -> tuple[pd.DataFrame, str]:
-    """The table with every cell as trimmed text, and what to call it."""
+    """The table, and what to call it. The `known` columns of a file are read as text."""
     if isinstance(source, pd.DataFrame):
         frame, name = source.reset_index(drop=not any(source.index.names)), "The table"
     elif (path := Path(source).expanduser()).is_file():
@@ -96,6 +96,14 @@ def _texts(
         frame, name = pd.concat([part.frame for part in parts], ignore_index=True), path.name
     else:
         raise InputError(f"There is no file {str(source)!r}. Check its name.")
+    return frame, name
+
+
+def _texts(
+    source: TableSource, known: Sequence[str], encoding: str | None
+) -> tuple[pd.DataFrame, str]:
+    """The table with every cell as trimmed text."""
+    frame, name = open_table(source, known, encoding)
     texts = frame.astype(object).map(lambda cell: "" if pd.isna(cell) else label(cell))
     return texts.rename(columns=label).astype("str"), name
 
