@@ -14,7 +14,7 @@ from stability.collect.interpret import Reading, interpret, non_answer
 from stability.collect.store import Store
 from stability.collect.study_file.read import StudyFile
 from stability.readers.find_files import file_digest
-from stability.readers.tidy.sanity_checks import review
+from stability.readers.tidy.sanity_checks import notes_on_replies
 from stability.study.instrument import item_table
 from stability.study.names import SHOWN, STATUSES
 from stability.study.study import Provenance, Study
@@ -60,7 +60,7 @@ def tabulate(file: StudyFile, store: Store) -> tuple[Study | None, Tally]:
     empty = [name for name in (SHOWN, "probability") if frame[name].isna().all()]
     frame = frame.drop(columns=undeclared + empty)
     study = Study.from_frame(frame, items=item_table(file.instruments))
-    notes = (*settings.notes, *_notes(file, tally), *review(study, frame, [], True))
+    notes = (*settings.notes, *_notes(file, tally), *notes_on_replies(study, frame))
     source = f"a fresh run of {file.path.name}, whose SHA-256 begins {file_digest(file.path)[:12]}"
     provenance = Provenance(settings.name, source, notes=notes)
     return replace(study, provenance=provenance, instruments=file.instruments), tally

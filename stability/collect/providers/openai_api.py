@@ -204,7 +204,7 @@ def _reply(body: str) -> Reply | Failure:
     if first.finish_reason in _BROKEN_OFF:
         return Failure("The server broke off its reply.", retry=True)
     version = " ".join(str(fields[k]) for k in ("model", "system_fingerprint") if fields.get(k))
-    return Reply(*first, version, str(fields.get("id") or ""), body)
+    return Reply(*first[:3], version, str(fields.get("id") or ""), body)
 
 
 def key_of(name: str, endpoint: OpenAIEndpoint) -> str:
