@@ -1,6 +1,6 @@
 """The effects in a study's report: of every way of asking, wherever they can be estimated."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 import pandas as pd
@@ -32,17 +32,22 @@ def usual_position_bias(study: Study) -> pd.DataFrame | None:
 
 def _of_each_facet(table_of: Callable[..., pd.DataFrame], study: Study) -> pd.DataFrame | None:
     tables = []
-    for facet, against in _references(study):
-        with suppress(InputError):
-            tables.append(table_of(study, facet, against))
+    for facet, references in _references(study):
+        for against in references:
+            with suppress(InputError):
+                tables.append(table_of(study, facet, against))
+                break
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else None
 
 
-def _references(study: Study) -> Iterator[tuple[str, str | None]]:
-    """Each way of asking with its level named like `original`, or the first of two, or None."""
+def _references(study: Study) -> Iterator[tuple[str, Sequence[str | None]]]:
+    """Each way of asking with the references to try: a level named like `original`, or the mean.
+
+    Two levels, and levels whose options differ, are set against the first.
+    """
     for facet, role in study.roles.items():
         levels = list(study.answers[facet].cat.categories)
         if role not in (MODEL, IDEA) and len(levels) > 1:
-            named = (level for name in _REFERENCES for level in levels if key(level) == name)
-            yield facet, next(named, levels[0] if len(levels) == 2 else None)
+            named = [level for name in _REFERENCES for level in levels if key(level) == name]
+            yield facet, named[:1] or ([None, levels[0]] if len(levels) > 2 else levels[:1])

@@ -212,8 +212,8 @@ def _caption(table: pd.DataFrame) -> str:
 
 def _keys(table: pd.DataFrame) -> list[str]:
     """The columns that name a row."""
-    names = [*table.columns[: list(table).index("estimate")], *table.filter(["options"])]
-    return [n for n in names if table[n].nunique() > (n == "options")]
+    names = [*table.columns[: list(table).index("estimate")], *table.filter(["range", "options"])]
+    return [n for n in dict.fromkeys(names) if table[n].nunique() > (n == "options")]
 
 
 def _varying(table: pd.DataFrame) -> list[str]:

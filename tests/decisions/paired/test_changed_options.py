@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import stability as st
+from stability.decisions.paired import overview
 
 FOUR = {"never": 2, "rarely": 4, "often": 2, "always": 2}
 FIVE = {"never": 2, "rarely": 1, "sometimes": 4, "often": 1, "always": 2}
@@ -55,3 +56,10 @@ def test_numbers_are_matched_only_if_the_scales_end_alike():
     table = st.effects(study, "perturbation", "five").set_index("level")
     assert table["estimate"]["gap"] == pytest.approx(2.8 - 3)
     assert pd.isna(table["estimate"]["short"]) and "end alike" in table["note"]["short"]
+
+
+def test_the_report_finds_a_reference_where_options_change():
+    study = study_of(a=FOUR, b=FOUR, c=FIVE)
+    assert set(overview.usual_effects(study)["against"]) == {"a"}
+    assert set(overview.usual_option_shifts(study)["level"]) == {"c"}
+    assert set(overview.usual_effects(study_of(a=FOUR, original=FIVE))["against"]) == {"original"}
