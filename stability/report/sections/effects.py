@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stability.decisions.paired.effects import DISTANCE, DISTANCES
 from stability.report.elements import (
     MOST_FIGURE_ROWS,
     Bullets,
@@ -85,6 +86,7 @@ def forest(table: pd.DataFrame) -> Figure:
 
 def heatmap(table: pd.DataFrame) -> Figure:
     """Groups by levels, or those with the largest effects."""
+    table = table[table["estimate"].notna()]
     across = [name for name in ("kind", "level") if name in table]
     down = [name for name in _keys(table) if name not in across]
     clear = (table["simultaneous_lower"] > 0) | (table["simultaneous_upper"] < 0)
@@ -96,11 +98,7 @@ def heatmap(table: pd.DataFrame) -> Figure:
         sizes = cells.groupby(side, sort=False)["size"].mean()
         kept[side] = sizes.index[sizes.index.isin(sizes.nlargest(most).index)]
     values, texts = (
-        cells.dropna()
-        .groupby(["row", "column"])[name]
-        .first()
-        .unstack()
-        .reindex(index=kept["row"], columns=kept["column"])
+        cells.pivot_table(name, "row", "column", "first").loc[kept["row"], kept["column"]]
         for name in ("value", "text")
     )
     scaled = values / max(values.abs().max(axis=None), table["smallest"].max())
@@ -151,15 +149,11 @@ def _figures_and_table(table: pd.DataFrame, file: str, folded: bool) -> Iterator
     shown, written = _largest(table), _format(table)
     rows = shown[_keys(table)].rename(columns=str.capitalize)
     rows["Effect"] = intervals(shown, written, "estimate")
-    limits = (shown[f"simultaneous_{end}"].map(written) for end in ("lower", "upper"))
-    rows["For all rows at once"] = (next(limits) + " to " + next(limits)).where(
-        shown["lower"].notna(), ""
-    )
+    lower, upper = (shown[f"simultaneous_{end}"].map(written) for end in ("lower", "upper"))
+    rows["For all rows at once"] = (lower + " to " + upper).where(shown["lower"].notna(), "")
     rows["Verdict"] = shown["verdict"]
-    if "distance" in shown and shown["distance"].notna().any():
-        distances = shown.filter(regex="^distance(_lower|_upper)?$").set_axis(
-            ["mean", "lower", "upper"], axis=1
-        )
+    if DISTANCE in shown and shown[DISTANCE].notna().any():
+        distances = shown[list(DISTANCES)].set_axis(["mean", "lower", "upper"], axis=1)
         rows["Distance"] = intervals(distances, thousandths)
     yield Table(f"{_caption(table)}, largest first, with 95% intervals", rows, file, folded)
 
@@ -195,11 +189,7 @@ def _quantity(table: pd.DataFrame) -> str:
     if "measure" not in table:
         return "Shift in the chance of being chosen"
     measure = table["measure"].iloc[0]
-    return (
-        measure[0].upper() + measure[1:]
-        if measure.startswith("distance")
-        else f"Shift in {measure}"
-    )
+    return f"Corrected {measure}" if measure.startswith(DISTANCE) else f"Shift in {measure}"
 
 
 def _caption(table: pd.DataFrame) -> str:
