@@ -1,9 +1,14 @@
 """Time and memory from a long file to a Study, against the fastest plain read of the same file."""
 
+import json
 import time
+import timeit
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -50,6 +55,37 @@ def measure(reader: str, path: Path, trials: int) -> dict[str, float]:
     return {"seconds": min(seconds), "processor": min(processor), "gigabytes": peak_gigabytes()}
 
 
+def write_shapes(folder: Path) -> dict[str, dict[str, Any]]:
+    """The same 200,000 answers in each shape, and the keywords that read it."""
+    answers = np.random.default_rng(1).integers(1, OPTIONS + 1, (10_000, 20))
+    wide = pd.DataFrame(answers).rename_axis(index="idea", columns="model").add_prefix("m")
+    long = wide.stack().rename("answer").reset_index()
+    long.to_csv(folder / "long.csv", index=False)
+    wide.add_prefix("answer_").to_csv(folder / "wide.csv")
+    with ZipFile(folder / "long.zip", "w", ZIP_DEFLATED) as archive:
+        archive.write(folder / "long.csv", "long.csv")
+    keyed = [
+        {"model": model, "answers": {idea: {"choice": choice} for idea, choice in own.items()}}
+        for model, own in wide.to_dict().items()
+    ]
+    (folder / "keyed.json").write_text(json.dumps(keyed))
+    return {
+        "long.csv": {},
+        "long.zip": {},
+        "wide.csv": {"wide": "answer_{model}"},
+        "keyed.json": {},
+    }
+
+
+def shapes(trials: int) -> None:
+    header("200,000 answers as", "Processor time")
+    with TemporaryDirectory() as folder:
+        for name, keywords in write_shapes(Path(folder)).items():
+            task = partial(read, Path(folder, name), **keywords)
+            times = timeit.repeat(task, timer=time.process_time, number=1, repeat=trials)
+            row(name, seconds(min(times)))
+
+
 def main(sizes: Sequence[int], trials: int) -> None:
     heading("Reading")
     header(
@@ -77,3 +113,4 @@ def main(sizes: Sequence[int], trials: int) -> None:
                 )
                 times = (seconds(result["seconds"]) for result in (study, *plain))
                 row(f"{rows:,}", suffix, *times, *ratios, f"{study['gigabytes']:.2f} GB")
+    shapes(trials)

@@ -43,6 +43,14 @@ def write_inputs(folder, text):
         "personas.csv": "profile,gender\nself,\np1,female\np2,male\n",
         "people.csv": "subscale,mean\nwarm,3.5\n",
     }
+    wide = ratings().pivot(index=["idea", "repeat"], columns="model", values="answer")
+    files["by-model.csv"] = wide.add_prefix("answer_").to_csv()
+    nested = [
+        {"persona": name, "raw": {"1": n, "2": 5}} for n, name in enumerate(PROFILES, start=1)
+    ]
+    files["nested.json"] = json.dumps({"meta": {"model": MODELS[0]}, "data": nested})
+    keyed = ratings().rename(columns={"answer": "pred"}).assign(answer=3)
+    files["benchmark.csv"] = keyed.to_csv(index=False)
     for (model, wording), rows in answers.groupby(["model", "perturbation"]):
         files[f"runs/{model}/{wording}.csv"] = rows[["idea", "answer"]].to_csv(index=False)
     for (model, repeat), rows in ratings(profile=PROFILES).groupby(["model", "repeat"]):

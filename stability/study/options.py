@@ -126,8 +126,9 @@ def infer_options(
     words = [text for text in seen.labels if as_number(text) is None]
     if words and len(seen) - len(words) > 1:
         raise InputError(
-            f"The answers mix numbers with {listing(words)}. Leave non-answers empty, or declare "
-            f"{setting('options')} and have free text parsed ({setting('parse', True)})."
+            f"The answers mix numbers with {listing(words)}. Name non-answers with "
+            f"{setting('missing')}, or declare {setting('options')} and have free text parsed "
+            f"({setting('parse', True)})."
         )
     if ordered and not (seen.numeric or seen.high_end):
         raise InputError(

@@ -126,6 +126,8 @@ def test_text_stays_as_it_was(write):
         ("a.csv", 'idea,answer,note\nq1,1,"open\nq1,2,x\nq2,2,y\n', "quote is not closed"),
         ("a.csv", "idea,answer,n\nq1,1,30\nq1,2,5\n", "columns={'count': 'n'}"),
         ("a.csv", "idea,count_1,count_2\nq1,1,3\nTotal,1,3\n", "sum of the others"),
+        ("a.csv", "model,q1,q2\na,4,5\nb,5,5\nTotal,9,10\n", "sum of the others"),
+        ("a.csv", CLEAN + "b.,q1,NA,1\n", "'b', 'b.', which differ only"),
         ("a.json", "[1, 2]", "no record"),
         ("a.jsonl", '{"idea": "q", "answer": 1}\n{"idea": "q", "ans', "Line 2 is not valid JSON"),
         ("a.parquet", CLEAN, "cannot be read"),

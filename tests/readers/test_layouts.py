@@ -28,6 +28,11 @@ def test_any_facets_may_lie_in_the_columns(across, random):
     assert sorted(study.answers[list(long)].to_numpy().tolist()) == long.to_numpy().tolist()
 
 
+def test_a_pattern_fits_whatever_the_case_and_spacing(write, tally):
+    study = read(write("a.csv", "item,Answer a,answer_b\ntea,0,1\n"), wide="answer_{model}")
+    assert tally(study) == {"a tea 0": 1, "b tea 1": 1}
+
+
 def test_columns_named_only_by_their_model(write, tally):
     path = write("a.csv", "item,topic,gpt,claude\ntea,drink,I pick 1.,2\n")
     study = read(path, wide="{llm}", ignore="topic", parse=True, options=[1, 2])

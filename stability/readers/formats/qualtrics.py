@@ -51,5 +51,7 @@ def responses(table: SourceTable) -> SourceTable:
 
 def _header_rows(frame: pd.DataFrame) -> int:
     """How many rows lie down to the one of import ids; none if there is no such row."""
-    marked = [label(cell).startswith('{"ImportId"') for cell in frame.iloc[:2, 0]]
+    marked = [
+        any('{"ImportId"' in str(cell)[:20] for cell in row) for row in frame.head(2).to_numpy()
+    ]
     return marked.index(True) + 1 if any(marked) else 0

@@ -14,7 +14,7 @@ from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.answers import with_answers
 from stability.readers.tidy.columns import fits, name_columns, with_usual_facets
 from stability.readers.tidy.row_options import declares_options, with_shown_options
-from stability.readers.tidy.sanity_checks import review
+from stability.readers.tidy.sanity_checks import refuse_total_row, review
 from stability.readers.tidy.saved_studies import with_saved_settings
 from stability.readers.tidy.wide_to_long import lengthen
 from stability.study.categoricals import as_text, combinations, label, recode
@@ -91,7 +91,10 @@ def _long_form(table: SourceTable, request: Request) -> SourceTable:
 
 def _answered(table: SourceTable, request: Request) -> SourceTable:
     with naming_file(table.name), _locating([table], named=False):
-        return with_answers(table, _facets(table, request), request)
+        facets = _facets(table, request)
+        if not table.saved:
+            refuse_total_row(table.frame, facets)
+        return with_answers(table, facets, request)
 
 
 def _filtered(

@@ -35,7 +35,6 @@ def review(
     if not tables:  # a fresh run's own table
         yield from notes_on_replies(study, frame)
         return
-    _refuse_total_row(study, tables[-1])
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
         yield _captured_mass(study, any(table.distributions for table in tables))
@@ -155,14 +154,12 @@ def _far_above(values: np.ndarray) -> np.ndarray:
     return values[:0]
 
 
-def _refuse_total_row(study: Study, last: SourceTable) -> None:
+def refuse_total_row(frame: pd.DataFrame, facets: Sequence[str]) -> None:
     """A level named total is a level like any other, unless it has counts or just one row."""
-    for facet in study.facets:
-        column = study.answers[facet]
-        if key(level := column.iloc[-1]) not in ("total", "totals", "grandtotal"):
+    for facet in facets:
+        if key(level := frame[facet].iloc[-1]) not in ("total", "totals", "grandtotal"):
             continue
-        rows = last.frame.index[(column == level).to_numpy()[-len(last.frame) :]]
-        if "count" in study.answers or rows.nunique() == 1:
+        if "count" in frame or frame.index[frame[facet] == level].nunique() == 1:
             raise InputError(
                 f"The last row's {facet} is {level!r}, so it may be the sum of the others. "
                 "Remove the row, or rename that level."
@@ -172,7 +169,8 @@ def _refuse_total_row(study: Study, last: SourceTable) -> None:
 def _lookalike_levels(study: Study) -> Iterator[str]:
     for facet in study.facets:
         levels = study.answers[facet].cat.categories
-        plain = levels.str.lower().str.replace(r"\s+", " ", regex=True).str.lstrip("0")
+        plain = levels.str.normalize("NFKC").str.lower().str.removesuffix(".")
+        plain = plain.str.replace(r"\s+", " ", regex=True).str.lstrip("0")
         if facet == IDEA:  # other facets may have the versions 1 and 1.0
             plain = plain.str.replace(r"^(\d*)\.0+$", r"\1", regex=True)
         if not plain.has_duplicates:

@@ -96,6 +96,8 @@ def no_answers(free: Sequence[str]) -> str:
 def _levels(column: str, pattern: str, request: Request) -> dict[str, str] | None:
     if not placeholders(pattern):
         return {IDEA: _item_name(column)} if fits(column, pattern) else None
+    if len(placeholders(pattern)) == 1:  # in a column's name, a space is as good as an underscore
+        pattern = re.sub(r"[ _](?![^{[]*[}\]])", "[ _]", pattern)
     levels = {}
     for name, level in (fields_of(column, pattern, flags=re.IGNORECASE) or {}).items():
         usual = MEANING.get(key(name), name)
