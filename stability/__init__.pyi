@@ -30,6 +30,7 @@ from .api.runs import dry_run as dry_run
 from .api.runs import reparse as reparse
 from .api.runs import run as run
 from .api.runs import write_study_file as write_study_file
+from .collect.dry_run import Preview as Preview
 from .decisions.accuracy import accuracy as accuracy
 from .decisions.compare import Comparison as Comparison
 from .decisions.paired.changed_options import option_shifts as option_shifts
@@ -56,6 +57,7 @@ from .parsing.reply import parse_reply as parse_reply
 from .parsing.shown_options import Shown as Shown
 from .posterior.simulate import Simulation as Simulation
 from .posterior.simulate import simulate as simulate
+from .psychometrics.alignment import alignment as alignment
 from .psychometrics.attribute_shares import attribute_shares as attribute_shares
 from .psychometrics.attributes import contrasts as contrasts
 from .psychometrics.correlations import correlations as correlations
