@@ -5,14 +5,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from stability.parsing.reply import without_thinking
-from stability.parsing.shown_options import Shown, name_of, plain
+from stability.parsing.shown_options import Shown, name_of
+from stability.parsing.text import plain, without_thinking
 from stability.study.options import as_number
 
 _ENTRY = re.compile(r"(?:[-•] )?(.+?) ?[:=] ?\"?(-?\d*\.?\d+(?:e-\d+)?) ?(%?)\"?\.?")
 _ROUNDING = 0.02
 # Above this share of a distribution, leaving out tokens that fit two options distorts it.
 MOST_AMBIGUOUS = 0.05
+# Below this, the model was about to say something else, and rescaling would invent an answer.
+LEAST_MASS = 0.1
+# How byte-level BPE and SentencePiece vocabularies write a space, a newline and a tab.
+_WHITESPACE = "Ġ▁Ċĉ"
 
 
 def stated_distribution(text: str, shown: Shown) -> dict[str, float] | None:
@@ -56,9 +60,9 @@ class TokenMass:
 def option_probabilities(top_tokens: Iterable[tuple[str, float]], shown: Shown) -> TokenMass:
     """Credit each (token, logprob) to the one option whose name it spells or begins.
 
-    `No` and ` no` are merged. `Strongly`, or `1` on a scale to 10, is credited to no option.
+    `No`, ` no` and `ĠNo` are merged. `Strongly`, or `1` on a scale to 10, is credited to no option.
     """
-    tokens = [(name_of(token), math.exp(logprob)) for token, logprob in top_tokens]
+    tokens = [(name_of(token.strip(_WHITESPACE)), math.exp(lp)) for token, lp in top_tokens]
     seen = {name for name, _ in tokens}
     probabilities, ambiguous = dict.fromkeys(shown.options, 0.0), 0.0
     for token, mass in tokens:

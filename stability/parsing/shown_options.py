@@ -1,26 +1,15 @@
 """The options as a prompt showed them, and the names by which a reply may refer to them."""
 
-import re
+import json
 import string
-import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Self
 
 from stability.errors import InputError, listing
-from stability.study.options import spelling
-
-_CHARACTERS = str.maketrans("‘’“”−–。\r", "''\"\"--.\n", "*`$")
-_LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}|\\[()\[\]]")
-_MARKUP = re.compile(r"<\|\w+\|>|</?(?:s|b|i|p|em|strong)>|(?<!\w)_+|(?<![\W_])_+(?!\w)")
-
-
-def plain(text: str) -> str:
-    """Drop Markdown, LaTeX and chat tokens, and use one kind of quote, minus and space."""
-    text = unicodedata.normalize("NFKC", text).translate(_CHARACTERS)
-    text = _MARKUP.sub("", _LATEX.sub(r"\1", text))
-    return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
+from stability.parsing.text import plain
+from stability.study.options import as_number, spelling
 
 
 @dataclass(frozen=True)
@@ -53,6 +42,16 @@ class Shown:
         options = tuple(options)
         return cls(options, tuple(string.ascii_uppercase[: len(options)]))
 
+    @classmethod
+    def from_legend(cls, legend: str) -> Self:
+        """The inverse of `legend`."""
+        return cls(**{kind: tuple(names) for kind, names in json.loads(legend).items()})
+
+    @cached_property
+    def legend(self) -> str:
+        """All of this as JSON, which a study keeps beside each reply."""
+        return json.dumps({k: v for k, v in asdict(self).items() if v}, ensure_ascii=False)
+
     @cached_property
     def names(self) -> dict[str, str | None]:
         """The option behind each name; None for a name that two options share."""
@@ -65,6 +64,37 @@ class Shown:
                     of_kind[name] = None if name in of_kind else option
             names |= of_kind
         return names
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        """The names that are numbers."""
+        return [number for number in map(as_number, self.names) if number is not None]
+
+    @cached_property
+    def letters(self) -> str:
+        """The names that are single Latin letters."""
+        return "".join(name for name in self.names if len(name) == 1 and "a" <= name <= "z")
+
+    @cached_property
+    def phrases(self) -> dict[str, str | None]:
+        """The option behind each other name, with its hyphens as spaces."""
+        phrases = {
+            name.replace("-", " "): option
+            for name, option in self.names.items()
+            if as_number(name) is None and not (len(name) == 1 and name in self.letters)
+        }
+        # "Agree strongly" must not be read as "agree".
+        for name, option in list(phrases.items()):
+            degree, _, rest = name.partition(" ")
+            if rest in phrases:
+                for form in ("{} {}", "{}, {}", "{} ({})"):
+                    phrases.setdefault(form.format(rest, degree), option)
+        return phrases
+
+    @cached_property
+    def places(self) -> dict[str | None, int]:
+        """Each option's position, from 0."""
+        return {option: place for place, option in enumerate(self.options)}
 
 
 def name_of(text: str) -> str:

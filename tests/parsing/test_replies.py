@@ -158,3 +158,8 @@ def test_a_token_is_never_credited_to_two_options():
 def test_one_is_one_where_ten_is_a_token():
     mass = mass_of(scale(1, 10))({"1": 0.6, "10": 0.3})
     assert (mass.probabilities["1"], mass.probabilities["10"]) == pytest.approx((0.6, 0.3))
+
+
+def test_a_vocabularys_mark_for_a_space_is_a_space():
+    mass = mass_of(YES_NO)({"ĠYes": 0.5, "▁Yes": 0.3, "No": 0.05, "ĠNo": 0.05, "Ċ": 0.1})
+    assert mass.probabilities == pytest.approx({"Yes": 0.8, "No": 0.1, "Maybe": 0})
