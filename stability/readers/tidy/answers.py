@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.parsing.probabilities import MOST_AMBIGUOUS, option_probabilities
+from stability.parsing.probabilities import LEAST_MASS, MOST_AMBIGUOUS, option_probabilities
 from stability.parsing.reply import parse_reply
 from stability.readers.read_settings import Request, SourceTable
+from stability.readers.tidy.item_replies import Replies, items_to_rows, legends
 from stability.readers.tidy.row_options import declared_spellings, shown_to_rows
 from stability.readers.tidy.wide_to_long import weighted_rows
 from stability.study.categoricals import label, recode
-from stability.study.names import MAX_OPTIONS, MISSING
+from stability.study.names import IDEA, MAX_OPTIONS, MISSING
 from stability.study.options import as_number, spelling
 from stability.study.validation import RowError, refuse_too_many_levels
 
@@ -35,7 +36,9 @@ def with_answers(part: SourceTable, facets: Sequence[str], request: Request) -> 
         return _without_missing_marks(part, request)
     if "top_logprobs" in request.columns or "raw_text" not in frame:
         return _from_tokens(part, facets, request)
-    return _from_replies(part, facets, request)
+    replies = Replies(*(_texts(frame, name) for name in ("raw_text", "finish_reason", "status")))
+    by_item = None if IDEA in frame else items_to_rows(part, replies, facets, request)
+    return by_item or _from_replies(part, replies, facets, request)
 
 
 def _status(value: object) -> str:
@@ -75,7 +78,9 @@ def _refuse_free_text(answer: pd.Series) -> None:
         )
 
 
-def _from_replies(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
+def _from_replies(
+    part: SourceTable, replies: Replies, facets: Sequence[str], request: Request
+) -> SourceTable:
     frame = part.frame
     way_of_row, ways = shown_to_rows(frame, facets, request)
 
@@ -86,10 +91,12 @@ def _from_replies(part: SourceTable, facets: Sequence[str], request: Request) ->
         reply = parse_reply(text, ways[way], finish_reason=reason.casefold())
         return reply.answer, reply.status
 
-    texts, reasons, given = (_texts(frame, n) for n in ("raw_text", "finish_reason", "status"))
+    texts, reasons, given = replies
     results = list(map(parsed, texts, way_of_row.tolist(), reasons, given))
     answer, status = (np.array(column, object) for column in zip(*results, strict=True))
-    frame = frame.assign(answer=answer, status=status, raw_text=texts)
+    frame = frame.assign(
+        answer=answer, status=status, raw_text=texts, legend=legends(way_of_row, ways)
+    )
     return replace(part, frame=frame, parsed=True)
 
 
@@ -101,8 +108,15 @@ def _from_tokens(part: SourceTable, facets: Sequence[str], request: Request) -> 
     ambiguous = np.array([mass.ambiguous for mass in masses])
     unclear = np.array([mass.unclear for mass in masses])
     table = pd.DataFrame([mass.probabilities for mass in masses]).fillna(0)
-    values = np.where(unclear[:, None], 0, table.to_numpy())
+    captured = table.sum(axis=1).to_numpy()
+    slight = (captured > 0) & (captured < LEAST_MASS) & ~unclear
+    values = np.where((unclear | slight)[:, None], 0, table.to_numpy())
     notes = part.notes
+    if slight.any():
+        notes += (
+            f"In {slight.sum():,} of {len(slight):,} distributions the options held under "
+            f"{LEAST_MASS:.0%} of the probability. These count as unparsed.",
+        )
     if ambiguous.any():
         notes += (
             f"Tokens that could begin two options held {ambiguous.mean():.1%} of the probability "
