@@ -1,20 +1,29 @@
-"""Replies that hold no valid answer."""
+"""Replies that hold no valid answer, and a sample that shows how replies were read."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from stability.metrics.non_answers import SHOWN_CHARACTERS, parse_summary
+from stability.parsing.readings import abridged, reply_sample
 from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis
 from stability.report.figures.palette import NEUTRAL
-from stability.report.sections.shares import largest, share_figures, share_tables
+from stability.report.sections.shares import largest, share_tables, term_figures
 from stability.report.tables import Description, Estimates, by_scale
-from stability.report.wording import counted, intervals, part_of, percent, with_interval
-from stability.study.names import ALL
+from stability.report.wording import counted, intervals, part_of, percent, shortened, with_interval
+from stability.study.names import ALL, MODEL
 
 _LEVELS_PER_FACET = 5
+_LARGE_GAP = 0.1  # between two models' shares of valid answers
+_SAMPLED = 3  # replies on the page for each model and status
+_CAUSES = {
+    "unparsed": "replies that could not be read",
+    "truncated": "replies that were cut off",
+    "refusal": "refusals",
+    "error": "failed calls",
+}
 
 
 def overall(description: Description) -> str:
@@ -32,6 +41,31 @@ def overall(description: Description) -> str:
     )
 
 
+def unequal_parse_rates(description: Description) -> str:
+    """A warning where two models' shares of valid answers differ by much, and not by chance."""
+    table = description.non_answers
+    rates = table[(table["facet"] == ALL) & (table[MODEL] != ALL)].dropna(subset="rate")
+    pooled = rates[rates["status"] == ALL].set_index(MODEL)
+    if len(pooled) < 2:
+        return ""
+    best, worst = pooled.loc[pooled["upper"].idxmin()], pooled.loc[pooled["lower"].idxmax()]
+    if worst["rate"] - best["rate"] < _LARGE_GAP or worst["lower"] <= best["upper"]:
+        return ""
+    own = rates[(rates[MODEL] == worst.name) & (rates["status"] != ALL)]
+    cause = own["status"][own["count"].idxmax()]
+    remedy = (
+        " Check the readings in replies.csv."
+        if cause == "unparsed" and "raw_text" in description.study.answers
+        else ""
+    )
+    return (
+        f"Only {percent(1 - worst['rate'])} of the replies of {shortened(worst.name)} gave "
+        f"an answer, against {percent(1 - best['rate'])} for {shortened(best.name)}, mostly "
+        f"because of {_CAUSES[cause]}. Differences between the models may come from which replies "
+        f"are missing.{remedy}"
+    )
+
+
 @section("Non-answers")
 def non_answers(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     yield overall(description)
@@ -44,8 +78,25 @@ def non_answers(description: Description, estimates: Estimates | None) -> Iterat
     samples.columns = ["Model", "Status", "Reply", "Count"]
     caption = "The commonest replies that gave no answer"
     yield Table(caption, samples, longest=SHOWN_CHARACTERS + 1)
+    yield _readings(description)
     if estimates and len(estimates.answered):
-        yield _answered(description, estimates)
+        yield _answered(estimates)
+
+
+@section("How the replies were read")
+def _readings(description: Description) -> Iterator[Element]:
+    sample = reply_sample(description.study, per_model=_SAMPLED, seed=description.seed)
+    if sample.empty:
+        return
+    yield (
+        "A random sample of each model's replies, with the option that each was read as. There are "
+        "more in replies.csv. To mend a reading, edit the column 'reading' in a copy of that file, "
+        "and give the copy back with --readings (in Python, readings=)."
+    )
+    sample["raw_text"] = [abridged(text, SHOWN_CHARACTERS) for text in sample["raw_text"]]
+    titles = {MODEL: "Model", "raw_text": "Reply", "reading": "Read as", "read_by": "By"}
+    rows = sample.filter(titles).rename(columns=titles)
+    yield Table("Replies and their readings", rows, folded=True, longest=SHOWN_CHARACTERS)
 
 
 def _by_model(rates: pd.DataFrame) -> Iterator[Element]:
@@ -85,10 +136,10 @@ def _by_level(rates: pd.DataFrame) -> Table:
 
 
 @section("What decides whether there is an answer")
-def _answered(description: Description, estimates: Estimates) -> Iterator[Element]:
+def _answered(estimates: Estimates) -> Iterator[Element]:
     yield "The same decomposition, of whether a reply holds an answer. Failed calls are left out."
     for label, terms in by_scale(estimates.answered):
         state = " (not converged)" if label in estimates.unconverged else ""
         yield f"{label}{state}: {largest(terms)}"
-    yield from share_figures(estimates.answered, description.palette)
-    yield from share_tables(estimates.answered, "answered.csv", folded=True)
+    yield from term_figures(estimates, estimates.answered)
+    yield from share_tables(estimates.answered, "answered.csv")
