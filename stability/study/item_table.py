@@ -56,6 +56,28 @@ def clean_items(table: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
     return distinct.drop(columns=further[~_constant_within(items, scope)[further].to_numpy(bool)])
 
 
+def replaces_keys(table: pd.DataFrame | None) -> bool:
+    """Whether a table gives options or keys, and not only further columns such as a topic."""
+    if table is None:
+        return False
+    if IDEA not in table:
+        return True
+    texts = _with_our_names(table, [IDEA]).map(_text)
+    named = not {"options", "ordered", "shared", *KEY_COLUMNS}.isdisjoint(texts)
+    return named or "reverse" in _with_reverse_column(texts, [])
+
+
+def with_further_columns(
+    own: pd.DataFrame | None, given: pd.DataFrame | None
+) -> pd.DataFrame | None:
+    """The item table that comes with the answers, replaced or extended by the one given."""
+    if own is None or given is None or IDEA not in own or replaces_keys(given):
+        return own if given is None else given
+    given = clean_items(given, [IDEA])
+    own = own.drop(columns=given.columns.drop(IDEA), errors="ignore")
+    return own.assign(idea=own[IDEA].map(label)).merge(given, how="left")
+
+
 def further_columns(
     items: pd.DataFrame, facets: Sequence[str], ideas: pd.Index
 ) -> pd.DataFrame | None:

@@ -93,3 +93,15 @@ def test_further_columns_are_kept_for_each_idea(tmp_path):
 def test_a_further_column_with_two_values_for_an_idea_is_left_out():
     items = pd.DataFrame({"idea": ["q1", "q1"], "text": ["Tea?", "Tee?"], "topic": "tea"})
     assert list(Study.from_frame(ANSWERS, items=items).item_columns) == ["topic"]
+
+
+def test_further_columns_leave_the_keys_of_an_instrument_or_a_saved_study(write, tmp_path):
+    toml = write("own.toml", 'items = ["q1", "q2", "q3"]\noptions = [1, 2, 3]\nreverse = ["q2"]')
+    topics = pd.DataFrame({"item": ["q3", "q1"], "topic": ["tea", "rain"]})
+    read(ANSWERS, instruments=toml).save(file := tmp_path / "study.parquet")
+    for study in (read(ANSWERS, instruments=toml, items=topics), read(file, items=topics)):
+        assert study.keys["reverse"].tolist() == [False, True, False]
+        assert study.item_columns["topic"].tolist() == ["rain", "", "tea"]
+        assert [instrument.name for instrument in study.instruments] == ["own"]
+    with pytest.raises(InputError, match="both give keys"):
+        read(ANSWERS, instruments=toml, items=topics.assign(keyed=[1, -1]))

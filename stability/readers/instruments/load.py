@@ -13,6 +13,7 @@ from stability._toml import read_toml, shipped
 from stability.errors import InputError, listing
 from stability.readers.download import fetch_files
 from stability.study.instrument import Instrument, item_table
+from stability.study.item_table import replaces_keys, with_further_columns
 from stability.study.names import IDEA
 
 if TYPE_CHECKING:
@@ -95,10 +96,10 @@ def items(name: Named) -> pd.DataFrame:
 
 
 def with_items_of(chosen: Sequence[Instrument], table: pd.DataFrame | None) -> pd.DataFrame | None:
-    """The instruments' item table, unless the caller has one."""
-    if chosen and table is not None:
+    """The instruments' item table, with any further columns of the caller's."""
+    if chosen and replaces_keys(table):
         raise InputError("Instruments and an item table both give keys. Drop one of the two.")
-    return item_table(chosen) if chosen else table
+    return with_further_columns(item_table(chosen) if chosen else None, table)
 
 
 def rephrasing(number: int) -> str:

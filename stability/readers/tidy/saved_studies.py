@@ -7,6 +7,7 @@ import pandas as pd
 
 from stability.errors import InputError
 from stability.readers.read_settings import Request
+from stability.study.item_table import replaces_keys, with_further_columns
 from stability.study.names import IDEA, ROLES
 from stability.study.study import Study
 
@@ -29,11 +30,11 @@ def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
         roles=roles,
         deterministic=request.deterministic or all(study.deterministic for study in studies),
     )
-    if request.items is None:
+    if not replaces_keys(request.items):
         by_name = {own.name: own for study in studies for own in study.instruments}
         request = replace(request, instruments=tuple(by_name.values()))
     option_sets = {options for study in studies for options in study.option_sets}
-    tables = [_keys(studies)] if request.items is None else [request.items]
+    tables = [with_further_columns(_keys(studies), request.items)]
     own_options = request.items is not None and "options" in request.items
     declared = any(options.declared for options in option_sets)
     if request.options is None and not own_options and len(option_sets) > 1 and declared:
