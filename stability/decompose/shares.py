@@ -76,20 +76,20 @@ def by_role(model: BoundModel) -> Grouping:
     return _grouping(model, roles)
 
 
+def source_of(component: Component) -> str:
+    """One of the few groups with which a report opens: the first that the component has."""
+    roles = {factor.roles for factor in component}
+    if any({MODEL, IDEA, "profile"}.isdisjoint(own) for own in roles):
+        return "asking"
+    if ("profile",) in roles:
+        return "profile"
+    if any(len(own) > 1 for own in roles):
+        return "confounded"
+    return MODEL if (MODEL,) in roles else IDEA
+
+
 def by_source(model: BoundModel) -> Grouping:
-    """The few groups with which a report opens. An interaction goes to the first that it has."""
-
-    def source(component: Component) -> list[str]:
-        roles = {factor.roles for factor in component}
-        if any({MODEL, IDEA, "profile"}.isdisjoint(own) for own in roles):
-            return ["asking"]
-        if ("profile",) in roles:
-            return ["profile"]
-        if any(len(own) > 1 for own in roles):
-            return ["confounded"]
-        return [MODEL if (MODEL,) in roles else IDEA]
-
-    return _grouping(model, source)
+    return _grouping(model, lambda component: [source_of(component)])
 
 
 def by_total_effect(model: BoundModel, fixed: Factor | None = None) -> Grouping:
