@@ -11,6 +11,7 @@ from .api.export import to_pymc as to_pymc
 from .api.fitting import audit as audit
 from .api.fitting import fit as fit
 from .api.fitting import fit_each as fit_each
+from .api.judge import judge_replies as judge_replies
 from .api.plots import plot_acquiescence as plot_acquiescence
 from .api.plots import plot_attributes as plot_attributes
 from .api.plots import plot_checks as plot_checks
@@ -52,6 +53,9 @@ from .metrics.stability import consistency as consistency
 from .metrics.stability import describe as describe
 from .metrics.stability import idea_stability as idea_stability
 from .metrics.stability import robustness as robustness
+from .parsing.items import parse_items as parse_items
+from .parsing.numbers import parse_number as parse_number
+from .parsing.readings import reply_sample as reply_sample
 from .parsing.reply import Parsed as Parsed
 from .parsing.reply import parse_reply as parse_reply
 from .parsing.shown_options import Shown as Shown
@@ -76,6 +80,7 @@ from .readers.instruments.load import instruments as instruments
 from .readers.instruments.load import items as items
 from .readers.instruments.load import load_instrument as load_instrument
 from .readers.read import read as read
+from .readers.readings import with_readings as with_readings
 from .results.fit import Fit as Fit
 from .results.fit_file import load_fit as load_fit
 from .results.score_decomposition import score_decomposition as score_decomposition
