@@ -8,6 +8,7 @@ from stability.errors import InputError, setting
 from stability.published.load import load
 from stability.published.registry import registry
 from stability.readers.read import read
+from stability.readers.readings import with_readings
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # it loads SciPy, which `open_input` does without
@@ -20,12 +21,17 @@ def study_for(
     out: Path | None,
     text: str,
     *,
+    judge: str | None,
     refusal_as_option: bool,
     **keywords: Any,
 ) -> Study:
     """Read a command's study, unless its results in `out` would overwrite an input."""
-    _protect(out, text, keywords["items"])
+    _protect(out, text, keywords["items"], keywords["readings"], judge)
     study = open_input(text, **keywords)
+    if judge:
+        from stability.api.judge import judge_replies
+
+        study = judge_replies(study, judge)
     return study.with_refusal_as_option() if refusal_as_option else study
 
 
@@ -59,8 +65,9 @@ def open_input(text: str, **keywords: Any) -> Study:
         return read(text, **keywords)
     if given := [setting(name) for name in _FOR_FILES if keywords.pop(name, None)]:
         raise InputError(f"{given[0]} is for your own files, and {text} is a data set. Drop it.")
-    where = keywords.pop("where", None) or {}
-    return load(text, **keywords).select(**where)
+    where, readings = keywords.pop("where", None) or {}, keywords.pop("readings", None)
+    study = load(text, **keywords)
+    return (study if readings is None else with_readings(study, readings)).select(**where)
 
 
 def _protect(out: Path | None, *inputs: str | None) -> None:

@@ -99,6 +99,12 @@ Parse = Annotated[bool, _files("--parse", help="The answers are free text.")]
 Markers = Annotated[
     str | None, _files(metavar="A,B", help="What stood before each option in the prompt.")
 ]
+Readings = Annotated[
+    str | None, _files(metavar="FILE", help="Your own readings, such as an edited replies.csv.")
+]
+Judge = Annotated[
+    str | None, _files(metavar="FILE", help="Ask the model in this TOML to read unparsed replies.")
+]
 Encoding = Annotated[str | None, _files(metavar="NAME", help="Of text files; UTF-8 by default.")]
 
 Attributes = Annotated[

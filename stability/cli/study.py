@@ -34,6 +34,8 @@ def _read_study(
     wide: opt.Wide = None,
     parse: opt.Parse = False,
     markers: opt.Markers = None,
+    readings: opt.Readings = None,
+    judge: opt.Judge = None,
     encoding: opt.Encoding = None,
 ) -> "Study":
     from stability.api.inputs import study_for
@@ -58,6 +60,8 @@ def _read_study(
         wide=opt.listed(wide),
         parse=parse,
         markers=opt.listed(markers),
+        readings=readings,
+        judge=judge,
         encoding=encoding,
     )
 

@@ -18,11 +18,14 @@ from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
 from stability.readers.open_file import from_arrow, open_file
 from stability.readers.read_settings import Request, SourceTable
+from stability.readers.readings import with_readings
 from stability.readers.tidy.columns import with_fields
 from stability.readers.tidy.combine import assemble
 from stability.readers.tools import edsl
 from stability.readers.tools.logs import reconciled
 from stability.readers.tools.mosaic import is_results_folder, read_results
+from stability.study.instrument import Instrument
+from stability.study.names import IDEA, MODEL
 from stability.study.options import as_labels
 from stability.study.study import Provenance, Study
 from stability.study.validation import column_names
@@ -47,6 +50,7 @@ def read(
     wide: Sequence[str] | None = None,
     parse: bool = False,
     markers: Sequence[str] | None = None,
+    readings: str | Path | pd.DataFrame | None = None,
     encoding: str | None = None,
 ) -> Study:
     """Read answers from files, a frame or the Hugging Face hub.
@@ -78,6 +82,8 @@ def read(
         The answers are free text. A column `raw_text` is parsed anyway if there are no answers.
     markers
         What stood before each option in the prompt, as in ``["A", "B"]``.
+    readings
+        Your own readings of replies, which override the parser's; see `with_readings`.
     encoding
         Of text files; UTF-8 by default.
 
@@ -105,14 +111,32 @@ def read(
     )
     if items is not None:
         request = replace(request, items=read_items(items, request))
+    item_file = None if items is None or isinstance(items, pd.DataFrame) else Path(items)
     chosen = load_instruments(instruments)
+    if readings is None:
+        return _read(source, request, chosen, item_file)
+    # One table of readings may serve several selections of models, ideas and profiles.
+    later = {name: own for name, own in request.where.items() if name in (MODEL, IDEA, "profile")}
+    first = {name: own for name, own in request.where.items() if name not in later}
+    study = _read(source, replace(request, where=first), chosen, item_file)
+    return with_readings(study, readings, encoding=encoding).select(**later)
+
+
+def _read(
+    source: str | Path | pd.DataFrame,
+    request: Request,
+    chosen: tuple[Instrument, ...],
+    item_file: Path | None,
+) -> Study:
     if not isinstance(source, pd.DataFrame) and is_results_folder(source):
         if not _all_defaults(replace(request, deterministic=False)):
             raise InputError(
                 "A MOSAIC results folder says itself how it is read. Drop the other settings, "
                 f"but for {', '.join(map(setting, ('instruments', 'deterministic', 'encoding')))}."
             )
-        study = read_results(source, chosen, deterministic=deterministic, encoding=request.encoding)
+        study = read_results(
+            source, chosen, deterministic=request.deterministic, encoding=request.encoding
+        )
         return study.select(**request.where)
     request = replace(request, items=with_items_of(chosen, request.items), instruments=chosen)
     if isinstance(source, pd.DataFrame):
@@ -120,7 +144,6 @@ def read(
     if str(source).startswith(SCHEME):
         tables, provenance = _from_hub(str(source), request)
         return assemble(tables, request, provenance)
-    item_file = None if items is None or isinstance(items, pd.DataFrame) else Path(items)
     path = Path(source).expanduser()
     if archive := enclosing_archive(path):
         with ExitStack() as stack:

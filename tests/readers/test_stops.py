@@ -17,7 +17,7 @@ from stability.errors import ON_COMMAND_LINE, InputError
 from stability.readers.read import read
 from stability.study.study import Study
 
-FLAGS = r"--deterministic|--[a-z]+ (?:'[^']*'|\S*[^\s.,;])"
+FLAGS = r"--deterministic|--[a-z]+ (?:'[^']*'|\S*[^\s.,;)])"
 
 
 @pytest.fixture
@@ -166,6 +166,19 @@ def test_an_answer_key(name, wording, models, remedied):
     assert mapped.answers["answer"].tolist() == said.tolist()
     assert mapped.answers["target"].tolist() == frame["answer"].tolist()
     assert confirmed.answers["answer"].tolist() == frame["answer"].tolist()
+
+
+def test_an_answer_key_with_a_gap_beside_a_column_of_any_name():
+    with pytest.raises(InputError, match="'said' says otherwise"):
+        read(KEYED.assign(answer=KEYED["answer"].mask(KEYED["question_id"] == "q0")))
+
+
+def test_readings_apply_before_models_are_chosen(command, write, tally):
+    replies = pd.DataFrame({"model": ["a", "b"], "reply": ["Hm, top marks", "Meh"]})
+    readings = write("mine.csv", 'raw_text,reading\n"Hm, top marks",2\nMeh,1\n')
+    replies.loc[2] = ["a", "1"]
+    study = command(replies, f"--options 1,2 --where model=a --readings '{readings}'")
+    assert tally(study) == {"a 1": 1, "a 2": 1}
 
 
 def test_an_answer_beside_its_reply_and_a_key_is_no_key():

@@ -27,8 +27,8 @@ _ROW_NUMBER = re.compile(r"(?i)\(?unnamed.*|index|row|\.\.\.1|x")
 
 # These are searched for in a column's name, written as lower-case words with spaces between.
 _BOOKKEEPING = re.compile(
-    r"\b(tokens?|latency|cost|duration|elapsed|seconds|sec|ms|time|timestamp|date|datetime|created"
-    r"|at|cached?|fingerprint|worker|retries)\b"
+    r"\b((?<!max )tokens?|latency|cost|duration|elapsed|seconds|sec|ms|time|timestamp|date"
+    r"|datetime|created|at|cached?|fingerprint|worker|retries)\b"
 )
 _OUTCOME = re.compile(
     r"^(is|has|answer|response|reply|output) (?!order|format|style)|\b(correct|error|valid|ok"

@@ -32,9 +32,6 @@ def review(
     study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], request: Request
 ) -> Iterator[str]:
     """Notes on the study that was built from the frame, row for row, or an error."""
-    if not tables:  # a fresh run's own table
-        yield from notes_on_replies(study, frame)
-        return
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
         yield _captured_mass(study, any(table.distributions for table in tables))
@@ -74,26 +71,30 @@ def _refuse_answer_key(
     study: Study, frame: pd.DataFrame, unused: Sequence[str], origins: Mapping[str, str]
 ) -> None:
     """In a benchmark's files `answer` is the right one, and the model's is in another column."""
-    answers = study.answers
-    if IDEA not in answers or answers["answer"].hasnans:
+    valid = study.answers["answer"].notna().to_numpy()
+    if IDEA not in study.facets or not valid.any():
         return
+    answers = study.answers[valid]
     idea = codes_of(answers[IDEA])
     most = (1 + MOST_REVISED) * distinct(idea)
     if distinct(idea, codes_of(answers["answer"])) > most:
         return
-    shown = Shown(max(study.option_sets, key=len).labels)
+    options, frame = max(study.option_sets, key=len), frame[valid]
+    shown = Shown(options.labels)
     rows = slice(None, None, -(-len(frame) // _SAMPLED_REPLIES))
     given = answers["answer"].iloc[rows].to_numpy(object)
     for name in [*unused, *(["raw_text"] if "raw_text" in frame and SHOWN not in frame else [])]:
         predicts = _PREDICTION.fullmatch(key(name.rpartition(".")[2]))
-        if not (predicts or holds_answers(name)):
+        named = predicts or holds_answers(name)
+        varies = distinct(idea, pd.factorize(frame[name])[0]) > most
+        if not (named or (varies and not options.numeric)):  # any count could pass for a rating
             continue
         texts = pd.Series(frame[name].iloc[rows].astype(object).fillna("").map(label).to_numpy())
         readings = texts.map(lambda text: parse_reply(text, shown).answer).dropna()
         if len(readings) >= len(texts) / 4:
             differs = (readings != given[readings.index]).mean() > 0.05
         else:
-            differs = bool(predicts) or distinct(idea, pd.factorize(frame[name])[0]) > most
+            differs = predicts or (named and varies)
         if differs:
             ours, theirs = origins.get("answer", "answer"), origins.get(name, name)
             bare = (texts[readings.index].map(spelling) == readings.map(spelling)).all()
@@ -138,10 +139,11 @@ def _refuse_unclear_scale(study: Study) -> None:
     bottom_only = list(values) == [1, 2] and len(study.answers) >= _FEW_ANSWERS
     if lopsided or values[0] > 1 or bottom_only:
         end = int(max(abs(values[[0, -1]])))
-        example = range(-end, end + 1) if lopsided else range(1, min(max(end, 5), 10) + 1)
+        example = range(-end, end + 1) if lopsided else range(1, max(end, 5) + 1)
+        remedy = setting("options", [*example] if end <= 10 and not (values % 1).any() else None)
         raise InputError(
             f"The answers run only from {label(values[0])} to {label(values[-1])}, so the ends of "
-            f"the scale are unknown. Declare its options, as in {setting('options', [*example])}."
+            f"the scale are unknown. Declare its options ({remedy})."
         )
 
 
