@@ -51,7 +51,7 @@ class LevelView:
             for factor in self.shifted
         ]
         nothing = pd.DataFrame(columns=["facet", "level", "option", "mean", "lower", "upper"])
-        within = {factor: next(read).clip(min=0) for factor in self.within}
+        within = {factor: next(read).clip(min=0).astype(float) for factor in self.within}
         per_model, per_idea = (self._shares_within(facet, within) for facet in (MODEL, IDEA))
         return LevelTables(per_model, per_idea, pd.concat(shifts) if shifts else nothing)
 

@@ -8,6 +8,7 @@ from designs import crossed, random_study, shares_of, study_of
 from shared_data import shared_file
 
 import stability as st
+from stability.decompose.shares import by_term
 from stability.density import grid
 
 DESIGN = {"model": 3, "idea": 10, "profile": 4}
@@ -27,16 +28,24 @@ def fit(study, scale="category", **settings):
     return found
 
 
+def uncorrected_shares(found, scale):
+    posterior = found.posterior(scale)
+    draws = posterior.idata["posterior"]
+    shares = by_term(posterior.model).shares(draws["uncorrected_variance"].to_numpy())
+    return draws["share"].copy(data=shares)
+
+
 def assert_same_posterior(one, other, scale="category"):
     """Means within five Monte Carlo errors, whatever the effective sample sizes came to."""
-    shares = [found.idata[scale]["posterior"]["share"] for found in (one, other)]
+    shares = [uncorrected_shares(found, scale) for found in (one, other)]
     gap = (shares[0].mean(["chain", "draw"]) - shares[1].mean(["chain", "draw"])).to_numpy()
     assert (abs(gap) <= 5 * np.hypot(*(az.mcse(share).to_numpy() for share in shares))).all()
 
 
 def assert_recovers(found, truth):
-    for scale, idata in found.idata.items():
-        share = idata["posterior"]["share"]
+    """On the posterior itself, since the correction would only make this easier."""
+    for scale in found.posteriors:
+        share = uncorrected_shares(found, scale)
         lower, upper = share.quantile([0.025, 0.975], ["chain", "draw"]).to_numpy()
         error = share.mean(["chain", "draw"]).to_series() - shares_of(truth, scale)["share"]
         assert (abs(error) < 0.9 * (upper - lower)).all()
@@ -73,12 +82,13 @@ def test_the_same_seed_gives_the_same_numbers_whatever_the_row_order(simulation,
     )
 
 
-def test_relabelling_options_and_levels_changes_nothing(simulation, fitted):
+def test_relabelling_options_and_levels_changes_nothing(simulation):
     rows = simulation.study.answers.astype("str")
+    nominal = fit(st.Study.from_frame(rows, ordered=False, shared=True))
     rows["answer"] = rows["answer"].map({"1": "w", "2": "z", "3": "x", "4": "y"}) + "!"
     for facet in DESIGN:
         rows[facet] = (20 - rows[facet].str.split().str[1].astype(int)).astype(str)
-    assert_same_posterior(fitted, fit(st.Study.from_frame(rows)))
+    assert_same_posterior(nominal, fit(st.Study.from_frame(rows)))
 
 
 def test_per_idea_labels_can_be_permuted_within_an_idea(simulation):
