@@ -12,7 +12,9 @@ from stability.readers.read_settings import SourceTable
 from stability.study.categoricals import label
 
 SINGLE_CHOICE = ("multiple_choice", "linear_scale", "likert_five", "yes_no", "dropdown")
-_BOOKKEEPING = ("_index", "agent_instruction", "edsl_version", "edsl_class_name")
+_BOOKKEEPING = ("_index", "edsl_version", "edsl_class_name")
+_NAME, _INSTRUCTION = "agent.agent_name", "agent.agent_instruction"
+_USUAL_INSTRUCTION = "You are answering questions as if you were a human. Do not break character."
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -20,7 +22,7 @@ def recognises(record: dict[str, Any]) -> bool:
 
 
 def is_export(frame: pd.DataFrame) -> bool:
-    marks = ("model.model", "agent.agent_name", "iteration.iteration", "question_type.")
+    marks = ("model.model", _NAME, "iteration.iteration", "question_type.")
     names = list(map(str, frame))
     return any(n.startswith("answer.") for n in names) and any(n.startswith(marks) for n in names)
 
@@ -36,7 +38,7 @@ def as_table(values: list[dict[str, Any]]) -> pd.DataFrame:
 def melt_export(part: SourceTable) -> SourceTable:
     """One row for each interview and single-choice question."""
     frame = part.frame.astype(object).where(part.frame.notna(), "")
-    design = _design(frame)
+    design = _design(_own_agent_fields(frame))
     questions = [name.removeprefix("answer.") for name in frame if name.startswith("answer.")]
     kinds = {q: set(frame.get(f"question_type.{q}_question_type", ())) for q in questions}
     others = [q for q in questions if not kinds[q] <= set(SINGLE_CHOICE)]
@@ -54,7 +56,8 @@ def _interview(result: dict[str, Any]) -> dict[str, Any]:
         "model.model": result["model"]["model"],
         "model.temperature": result["model"].get("parameters", {}).get("temperature"),
         "iteration.iteration": result["iteration"],
-        "agent.agent_name": result["agent"].get("name"),
+        _NAME: result["agent"].get("name"),
+        _INSTRUCTION: result["agent"].get("instruction"),
     }
     groups = {"agent": result["agent"].get("traits", {})}
     groups |= {name: result.get(name, {}) for name in ("scenario", "answer", "generated_tokens")}
@@ -69,6 +72,19 @@ def _cell(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
+def _own_agent_fields(frame: pd.DataFrame) -> pd.DataFrame:
+    """Keep of agents' names and instructions only what the user gave, and what tells them apart."""
+    if _NAME in frame:  # the export names an unnamed agent anew in every interview
+        frame = frame.assign(
+            **{_NAME: frame[_NAME].map(label).replace(r"^Agent_\d+$", "", regex=True)}
+        )
+    if _INSTRUCTION not in frame:
+        return frame
+    own = frame[_INSTRUCTION].replace(_USUAL_INSTRUCTION, "")
+    rest = frame.drop(columns=_INSTRUCTION)
+    return rest.assign(**{_INSTRUCTION: own}) if own.nunique() > 1 else rest
+
+
 def _design(frame: pd.DataFrame) -> pd.DataFrame:
     design = pd.DataFrame(index=frame.index)
     for ours, theirs in {"model": "model.model", "repeat": "iteration.iteration"}.items():
@@ -78,12 +94,12 @@ def _design(frame: pd.DataFrame) -> pd.DataFrame:
         fields = [n for n in frame if n.startswith(group) and not n.endswith(_BOOKKEEPING)]
         values = frame[fields].map(label)
         joined = pd.Series([", ".join(filter(None, row)) for row in values.to_numpy()], frame.index)
-        name = values.get("agent.agent_name")
+        name = values.get(_NAME)
         if name is not None and name.all() and name.nunique() == joined.nunique():
             joined = name
         if joined.any() and (ours == "profile" or joined.nunique() > 1):
             design[ours] = joined.replace("", "none")
-        design = design.join(values.drop(columns="agent.agent_name", errors="ignore"))
+        design = design.join(values.drop(columns=_NAME, errors="ignore"))
     if {"model.model", "model.temperature"} <= set(frame):
         temperature = frame["model.temperature"].map(label)
         if temperature.groupby(frame["model.model"]).nunique().max() > 1:
