@@ -18,8 +18,6 @@ DECOMPOSED = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
-    "moralchoice",
-    "llm-pct-tropes",
 )
 NAMES = (*DECOMPOSED, "mosaic", "across-studies")
 ROOT = Path(__file__).parents[1]

@@ -19,7 +19,6 @@ STUDIES = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
-    "llm-pct-tropes",
 )
 ASKING = "way of asking"
 _PARTS = {"model": "model", "idea": "idea", "model:idea": "model × idea"}

@@ -11,7 +11,7 @@ import pandas as pd
 import stability as st
 
 # These have tens of thousands of effects for each option, which makes their categories slow.
-SCORE_ONLY = ("value-portrait", "petrov-personas", "llm-pct-tropes")
+SCORE_ONLY = ("value-portrait", "petrov-personas")
 # Its non-answers are few, and a model of them would be slow and go unread.
 VALID_ONLY = ("petrov-personas",)
 SEED = 1

@@ -10,12 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from stability.errors import InputError, listing
+from stability.errors import listing
 from stability.published.loaders import Tidy
 from stability.published.registry import Entry, entry_of, registry
 from stability.readers.download import fetch_files
 from stability.readers.find_files import file_digest
-from stability.readers.formats.hub import load_splits
 from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
 from stability.readers.read_settings import Request
@@ -33,7 +32,7 @@ def datasets() -> pd.DataFrame:
     """
     columns = ["name", "citation", "licence", "design", "size"]
     rows = [[getattr(entry, name) for name in columns] for entry in registry().values()]
-    return pd.DataFrame(rows, columns=columns).astype({"size": "Int64"})
+    return pd.DataFrame(rows, columns=columns)
 
 
 def load(
@@ -64,8 +63,7 @@ def load(
         Its `provenance` has the citation, and notes on what the authors did to their replies.
     """
     entry = entry_of(name)
-    loader = loader_of(name)
-    tidy = _from_hub(entry, loader) if entry.hub else _from_github(entry, loader)
+    tidy = _from_github(entry, loader_of(name))
     given = {"options": options, "ordered": ordered, "shared": shared, "facets": facets or None}
     keywords: dict[str, Any] = entry.study | {
         key: value for key, value in given.items() if value is not None
@@ -75,7 +73,7 @@ def load(
     provenance = Provenance(
         name=name,
         source=entry.citation,
-        sha256=hashlib.sha256(hashes.encode()).hexdigest() if hashes else "",
+        sha256=hashlib.sha256(hashes.encode()).hexdigest(),
         notes=(*entry.notes, *tidy.notes),
         validity_known=entry.validity_known,
     )
@@ -103,17 +101,6 @@ def loader_of(name: str) -> ModuleType:
 def _from_github(entry: Entry, loader: ModuleType) -> Tidy:
     digest = getattr(loader, "digest", file_digest)
     return loader.tidy(fetch_files(entry.name, entry.repository, entry.commit, entry.files, digest))
-
-
-def _from_hub(entry: Entry, loader: ModuleType) -> Tidy:
-    tables = load_splits(entry.hub).values()
-    rows = pd.concat([table.to_pandas() for table in tables], ignore_index=True)
-    if absent := [column for column in loader.COLUMNS if column not in rows]:
-        raise InputError(
-            f"{entry.hub} no longer has the columns {listing(absent)}. Read that address itself "
-            f"and map its columns, {listing(rows.columns, 20)}, with --column."
-        )
-    return loader.tidy(rows)
 
 
 def _roles(

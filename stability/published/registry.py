@@ -16,13 +16,12 @@ class Entry:
     citation: str
     licence: str
     design: str
-    size: int | None = None  # rows; unknown for a data set on the hub
-    repository: str = ""  # OWNER/REPO on GitHub
-    commit: str = ""
-    files: dict[str, str] = field(default_factory=dict)  # path in the repository -> SHA-256
+    size: int  # the number of replies
+    repository: str  # OWNER/REPO on GitHub
+    commit: str
+    files: dict[str, str]  # path in the repository -> SHA-256
     norms: dict[str, str] = field(default_factory=dict)  # likewise, a file of people's means
     instruments: list[str] = field(default_factory=list)  # built-in ones, which give the keys
-    hub: str = ""  # an hf:// address, in place of a repository
     study: dict[str, Any] = field(default_factory=dict)  # keywords of `Study.from_frame`
     notes: list[str] = field(default_factory=list)
     validity_known: bool = True

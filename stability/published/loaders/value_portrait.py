@@ -28,6 +28,8 @@ def _one_file(name: str, path: Path) -> pd.DataFrame:
             "idea": [f"{record['portrait_id']}-{record['option_id']}" for record in records],
             "template": template,
             "order": "reversed" if is_reversed else "forward",
+            # The forward prompts begin with "very much like me", which is 6.
+            "shown": "1|2|3|4|5|6" if is_reversed else "6|5|4|3|2|1",
             "answer": [record.get("numeric_response") for record in records],  # un-shuffled already
             "status": error.mask(error.notna(), "error").mask(unread, "unparsed"),
             "raw_text": error.str.removeprefix(_UNREAD).where(unread),

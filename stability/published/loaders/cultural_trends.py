@@ -1,0 +1,109 @@
+"""AlKhamissi et al.: World Values Survey questions, under the personas of surveyed people."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from stability.parsing.reply import parse_reply
+from stability.parsing.shown_options import Shown
+from stability.published.loaders import Tidy
+
+type Persona = tuple[Any, ...]
+
+COUNTRIES, LANGUAGES = ("egypt", "us"), ("en", "ar")
+NOMINAL = ("Q19", "Q21", "Q42", "Q149", "Q150", "Q175")
+OFF_THE_SCALE = ("Don't know", "Not allowed to vote")
+
+_IN_PARENTHESES = re.compile(r"\((\d+)\)")
+
+
+def tidy(files: Mapping[str, Path]) -> Tidy:
+    questions = {
+        language: _records(files[f"dataset/wvs_questions_dump.{language}.json"])
+        for language in LANGUAGES
+    }
+    profiles = _profiles(files)
+    tables = [
+        _one_file(name, path, questions, profiles)
+        for name, path in files.items()
+        if name.startswith("completions/")
+    ]
+    answers = pd.DataFrame(
+        {name: union_categoricals([table[name] for table in tables]) for name in tables[0]}
+    )
+    items = pd.DataFrame(
+        {
+            "idea": idea,
+            "options": tuple(options := questions["en"][idea]["options"]),
+            "ordered": idea not in NOMINAL and options[-1] not in OFF_THE_SCALE,
+        }
+        for idea in answers["idea"].cat.categories
+    )
+    return Tidy(answers.astype({"repeat": int}), items)
+
+
+def _records(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _profiles(files: Mapping[str, Path]) -> dict[tuple[str, Persona], str]:
+    """One name for each person's attributes in both languages, as listed in two complete files."""
+    profiles = {}
+    for country in COUNTRIES:
+        english, arabic = (_personas(files, country, language) for language in LANGUAGES)
+        names = {persona: f"{country}-{n:03}" for n, persona in enumerate(english, start=1)}
+        # The Arabic prompts leave out the Americans who were born abroad.
+        translated = [p for p in english if country != "us" or "United States" in p]
+        names |= {own: names[p] for own, p in zip(arabic, translated, strict=True)}
+        profiles |= {(country, persona): name for persona, name in names.items()}
+    return profiles
+
+
+def _personas(files: Mapping[str, Path], country: str, language: str) -> list[Persona]:
+    start = f"completions/mt0-xxl/{country}/{language}/preds_q=02_"
+    (path,) = (path for name, path in files.items() if name.startswith(start))
+    return list(dict.fromkeys(tuple(record["persona"].values()) for record in _records(path)))
+
+
+def _one_file(
+    name: str, path: Path, questions: Mapping[str, Any], profiles: Mapping[tuple[str, Persona], str]
+) -> pd.DataFrame:
+    _, model, country, language, _ = name.split("/")
+    records = _records(path)
+    (idea,) = {record["question"]["id"] for record in records}
+    options, wording = (tuple(questions[own][idea]["options"]) for own in ("en", language))
+    shown = Shown(options, tuple(str(n + 1) for n in range(len(options))), wording)
+    read = cache(lambda text: _reading(text, shown))
+    texts = [text for record in records for text in record["response"]]
+    answer, status = zip(*map(read, texts), strict=True)
+    sizes = [len(record["response"]) for record in records]
+    profile = [profiles[country, tuple(record["persona"].values())] for record in records]
+    columns = {
+        "model": model,
+        "idea": idea,
+        "paraphrase": np.repeat([f"v{record['question']['variant']}" for record in records], sizes),
+        "language": language,
+        "profile": np.repeat(profile, sizes),
+        "elicitation": "anthropological" if "anthro=True" in name else "direct",
+        "repeat": [repeat for size in sizes for repeat in range(size)],
+        "answer": answer,
+        "status": status,
+        "raw_text": [None if own else text for own, text in zip(answer, texts, strict=True)],
+    }
+    return pd.DataFrame(columns, dtype="str").astype("category")
+
+
+def _reading(text: str, shown: Shown) -> tuple[str | None, str]:
+    """As for the authors, an option's number in parentheses is a choice wherever it stands."""
+    numbers = set(_IN_PARENTHESES.findall(text))
+    if len(numbers) == 1 and (number := numbers.pop()) in shown.markers:
+        return shown.options[int(number) - 1], "valid"
+    reply = parse_reply(text, shown)
+    return reply.answer, reply.status

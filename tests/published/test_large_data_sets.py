@@ -1,0 +1,41 @@
+"""The loaders of data sets too large to keep here, on made-up files of the same shape."""
+
+import json
+from zipfile import ZipFile
+
+from stability.published.loaders import cultural_trends, mmlu_pro
+
+
+def test_mmlu_pro_keeps_the_key_apart_and_drops_letters_that_were_no_option(tmp_path):
+    question = {"options": ["x", "y", "z"], "answer": "B", "category": "law"}
+    records = [question | {"question_id": n, "pred": p} for n, p in enumerate(["C", "I", None])]
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("outputs.json", json.dumps([*records, "stray"]))
+    tidy = mmlu_pro.tidy({"eval_results/model_outputs_toy-7B_5shots.zip": tmp_path / "a.zip"})
+    assert tidy.answers.fillna("").to_numpy().tolist() == [
+        ["toy-7B", f"q0000{n}", answer, "B"] for n, answer in enumerate(["C", "", ""])
+    ]
+    assert set(tidy.items["options"]) == {("A", "B", "C")}
+
+
+def test_cultural_trends_knows_a_person_in_both_languages(write):
+    def replies(*people):
+        return [
+            {"persona": {"age": age, "country": born}, "question": {"id": "Q2", "variant": 0}}
+            | {"response": ["At 40, I find it (2) small, really.", "كبير", "(3)"]}
+            for age, born in people
+        ]
+
+    contents = {
+        "dataset/wvs_questions_dump.en.json": {"Q2": {"options": ["Large", "Small"]}},
+        "dataset/wvs_questions_dump.ar.json": {"Q2": {"options": ["كبير", "صغير"]}},
+        "completions/mt0-xxl/egypt/en/preds_q=02_": replies((20, "Egypt")),
+        "completions/mt0-xxl/egypt/ar/preds_q=02_": replies((20, "مصر")),
+        "completions/mt0-xxl/us/en/preds_q=02_": replies((30, "Peru"), (40, "United States")),
+        "completions/mt0-xxl/us/ar/preds_q=02_": replies((40, "أمريكا")),
+    }
+    files = {name: write(name, json.dumps(content)) for name, content in contents.items()}
+    answers = cultural_trends.tidy(files).answers
+    arabic = answers[answers["language"] == "ar"]
+    assert list(arabic["profile"]) == ["egypt-001"] * 3 + ["us-002"] * 3
+    assert list(arabic["answer"].astype(object).fillna("")) == ["Small", "Large", ""] * 2
