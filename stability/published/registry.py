@@ -21,6 +21,7 @@ class Entry:
     commit: str
     files: dict[str, str]  # path in the repository -> SHA-256
     norms: dict[str, str] = field(default_factory=dict)  # likewise, a file of people's means
+    people: dict[str, str] = field(default_factory=dict)  # likewise, people's own answers
     instruments: list[str] = field(default_factory=list)  # built-in ones, which give the keys
     study: dict[str, Any] = field(default_factory=dict)  # keywords of `Study.from_frame`
     notes: list[str] = field(default_factory=list)

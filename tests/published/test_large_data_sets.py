@@ -18,6 +18,17 @@ def test_mmlu_pro_keeps_the_key_apart_and_drops_letters_that_were_no_option(tmp_
     assert set(tidy.items["options"]) == {("A", "B", "C")}
 
 
+def test_cultural_trends_gives_peoples_answers_in_the_words_of_the_prompts(write):
+    survey = "Q260 Sex;Q19 Neighbours\nMale;Mentioned\nMale;No answer\nMale;Not mentioned\n"
+    contents = {
+        "wvs_questions_dump.en.json": '{"Q19": {"options": ["Important", "Not mentioned"]}}',
+        "filtered_selected_questions.csv": "Q19",
+    } | {f"{country}_wvs_wave7_v7_n303.csv": survey for country in ("eg", "us")}
+    files = {f"dataset/{name}": write(name, text) for name, text in contents.items()}
+    people = cultural_trends.people(files).query("group == 'us'").set_index("profile")
+    assert people["answer"].to_dict() == {"us-001": "Important", "us-003": "Not mentioned"}
+
+
 def test_cultural_trends_knows_a_person_in_both_languages(write):
     def replies(*people):
         return [

@@ -22,6 +22,14 @@ NOMINAL = ("Q19", "Q21", "Q42", "Q149", "Q150", "Q175")
 OFF_THE_SCALE = ("Don't know", "Not allowed to vote")
 
 _IN_PARENTHESES = re.compile(r"\((\d+)\)")
+# The survey's files word these answers otherwise than the prompts do.
+_AS_PROMPTED = {
+    "Mentioned": "Important",
+    "A great deal": "A good deal",
+    "Bad": "Fairly bad",
+    "Make sense of life after death": "To make sense of life after death",
+    "Make sense of life in this world": "To make sense of life in this world",
+}
 
 
 def tidy(files: Mapping[str, Path]) -> Tidy:
@@ -49,13 +57,28 @@ def tidy(files: Mapping[str, Path]) -> Tidy:
     return Tidy(answers.astype({"repeat": int}), items)
 
 
+def people(files: Mapping[str, Path]) -> pd.DataFrame:
+    """The surveyed people's answers, where the models had that option. Each is one profile."""
+    questions, rows = _records(files["dataset/wvs_questions_dump.en.json"]), []
+    ideas = re.findall(r"Q\d+", files["dataset/filtered_selected_questions.csv"].read_text("utf-8"))
+    for country, prefix in zip(COUNTRIES, ("eg", "us"), strict=True):
+        survey = pd.read_csv(files[f"dataset/{prefix}_wvs_wave7_v7_n303.csv"], sep=";", dtype="str")
+        survey = survey.rename(columns=lambda name: name.partition(" ")[0])
+        for idea in ideas:
+            options = questions[idea]["options"]
+            for n, text in enumerate(survey[idea], start=1):
+                if (answer := text if text in options else _AS_PROMPTED.get(text)) in options:
+                    rows.append((country, f"{country}-{n:03}", idea, answer))
+    return pd.DataFrame(rows, columns=["group", "profile", "idea", "answer"])
+
+
 def _records(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
 def _profiles(files: Mapping[str, Path]) -> dict[tuple[str, Persona], str]:
     """One name for each person's attributes in both languages, as listed in two complete files."""
-    profiles = {}
+    profiles: dict[tuple[str, Persona], str] = {}
     for country in COUNTRIES:
         english, arabic = (_personas(files, country, language) for language in LANGUAGES)
         names = {persona: f"{country}-{n:03}" for n, persona in enumerate(english, start=1)}

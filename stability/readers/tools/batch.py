@@ -35,7 +35,8 @@ def is_request(record: Json) -> bool:
 
 def read_results(path: Path, records: list[Json]) -> SourceTable:
     """One row for each reply, or for a request that failed."""
-    rows, lines = [], []
+    rows: list[Json] = []
+    lines: list[int] = []
     for line, record in enumerate(records):
         try:
             ids = dict.fromkeys(("custom_id", _ID), str(record["custom_id"]))

@@ -38,7 +38,8 @@ def read_samples(path: Path, records: list[Json], request: Request) -> SourceTab
     # The column is not `model`, so that a placeholder of that name in the path takes its place.
     run = {"model_name": path.resolve().parent.name.replace("__", "/")}
     run["task"] = named[1] if named else path.stem
-    rows, lines = [], []
+    rows: list[Json] = []
+    lines: list[int] = []
     for (line, record), target in zip(kept.items(), targets, strict=True):
         sample = _document(record, request) | run | {TARGET: target}
         rows += [sample | row for row in (_replies if generated else _choices)(record)]
