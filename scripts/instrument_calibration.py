@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import jensenshannon
 from scipy.special import expit
 
 import stability as st
@@ -204,8 +205,13 @@ def settings(rng, studies=400):
 
 def new_prompts(rng, studies=1000):
     """A score's general interval, where items and templates are drawn anew for each model."""
+    laws = {
+        "normal": rng.normal,
+        "skewed": lambda size: rng.gamma(4, 0.5, size) - 2,
+        "rare": lambda size: -2.0 * (rng.random(size) < 0.05),
+    }
     for (name, law), items, (templates, sd) in product(
-        {"normal": rng.normal, "skewed": lambda size: rng.gamma(4, 0.5, size) - 2}.items(),
+        laws.items(),
         (6, 20),
         [(1, 0), (3, 0.4), (10, 0), (10, 0.4)],
     ):
@@ -226,6 +232,72 @@ def new_prompts(rng, studies=1000):
         }
 
 
+def alignment(rng, studies=200, ideas=20):
+    """Each replication has ideas of its own, and one model. Options are five ordered ones."""
+
+    def draw(gap, *shape):
+        people = rng.dirichlet(np.full(5, 2), shape)
+        return (1 - gap) * people + gap * rng.dirichlet(np.full(5, 0.4), shape), people
+
+    for gap, (answers, persons) in product(
+        (0, 0.3, 1), [(5, 5), (5, 1000), (50, 300), (1000, 1000)]
+    ):
+        p, q = draw(gap, 100_000)
+        below, under = p.cumsum(axis=1)[:, :-1], q.cumsum(axis=1)[:, :-1]
+        truth = {
+            "wasserstein": abs(below - under).mean(),
+            "total_variation": abs(p - q).sum(axis=1).mean() / 2,
+            "jensen_shannon": np.nan_to_num(jensenshannon(p, q, 2, axis=1) ** 2).mean(),
+            "spread_ratio": (below * (1 - below)).sum() / (under * (1 - under)).sum(),
+        }
+        frames = (
+            simulated.counted_answers(rng, *own)
+            for own in zip(draw(gap, studies, ideas), (answers, persons), strict=True)
+        )
+        models, people = (f.assign(idea=f["model"] * ideas + f["idea"]) for f in frames)
+        table = st.alignment(st.Study.from_frame(models, options=range(1, 6)), people)
+        for measure, rows in table.groupby("measure", sort=False):
+            yield {
+                "answers": answers,
+                "people": persons,
+                "measure": measure,
+                "true": truth[measure],
+                "mean": rows["estimate"].mean(),
+                "error": rows["estimate"].sem(),
+                "uncorrected": rows["uncorrected"].mean(),
+                "covered": covered(rows, truth[measure]),
+            }
+
+
+def shifts(rng, studies=200, ideas=20):
+    """The second of two templates moves a part of the model's answers away from people's."""
+
+    def draw(moved, *shape):
+        people, own, other = (rng.dirichlet(np.full(5, a), shape) for a in (2, 2, 0.4))
+        own = 0.7 * people + 0.3 * own
+        return people, own, (1 - moved) * own + moved * other
+
+    for moved, answers in product((0, 0.5), (5, 50, 1000)):
+        people, *templates = draw(moved, 100_000)
+        first, second = (abs(p - people).sum(axis=1).mean() / 2 for p in templates)
+        sizes = zip(draw(moved, studies, ideas), (300, answers, answers), strict=True)
+        frames = (simulated.counted_answers(rng, *own) for own in sizes)
+        people, *templates = (f.assign(idea=f["model"] * ideas + f["idea"]) for f in frames)
+        frame = pd.concat([own.assign(perturbation=n) for n, own in enumerate(templates)])
+        study = st.Study.from_frame(frame, options=range(1, 6), ordered=False)
+        table = st.alignment(study, people, across="perturbation")
+        rows, truth = (
+            table.query("level == '1' and measure == 'total_variation'"),
+            (second - first) / 2,
+        )
+        yield {
+            "answers": answers,
+            "true": truth,
+            "mean": rows["shift"].mean(),
+            "covered": covered(rows, truth, "shift_"),
+        }
+
+
 if __name__ == "__main__":
     every = (
         correlations,
@@ -236,6 +308,8 @@ if __name__ == "__main__":
         acquiescence,
         settings,
         new_prompts,
+        alignment,
+        shifts,
     )
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:

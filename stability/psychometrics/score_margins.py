@@ -19,19 +19,17 @@ def for_same_prompts(parts: pd.DataFrame, pooled: int) -> tuple[np.ndarray, np.n
         "exact": np.where(exact, 0.0, np.nan),
         "runs": _from_runs(parts, pooled) if RUN in parts else np.full(len(exact), np.nan),
         "repeats": _from_repeats(parts, pooled),
-        "items": from_items(parts),
+        "items": _from_items(parts),
     }
     applies = [np.isfinite(margin) for margin in margins.values()]
     margin = np.select(applies, list(margins.values()), np.nan)
     return np.maximum(margin, _least(parts)), np.select(applies, list(margins), "none")
 
 
-def from_items(parts: pd.DataFrame) -> np.ndarray:
-    """t × SD of the item scores / √items."""
-    items = number_of(parts, "item", within="score")
-    deviation = weighted_mean(parts, "item") - weighted_mean(parts, "score")
-    variance = divide(total(parts, parts["weight"] * deviation**2), items - 1)
-    return t_quantile(items - 1) * np.sqrt(variance)
+def for_new_items(parts: pd.DataFrame) -> np.ndarray:
+    """Items that all agree still leave room for a rarer kind whose answer is one option away."""
+    unseen = unseen_share(number_of(parts, "item", within="score"))
+    return np.maximum(_from_items(parts), unseen * total(parts, parts["weight"] * parts["step"]))
 
 
 def from_facet(parts: pd.DataFrame, level: np.ndarray) -> np.ndarray:
@@ -93,6 +91,14 @@ def _from_repeats(parts: pd.DataFrame, pooled: int) -> np.ndarray:
     freedom = np.minimum(freedom, total(cells, df))
     margin = t_quantile(freedom * pooled) * np.sqrt(total(cells, share * variance))
     return np.where(2 * total(cells, df > 0) >= total(cells, sampled), margin, np.nan)
+
+
+def _from_items(parts: pd.DataFrame) -> np.ndarray:
+    """t × SD of the item scores / √items."""
+    items = number_of(parts, "item", within="score")
+    deviation = weighted_mean(parts, "item") - weighted_mean(parts, "score")
+    variance = divide(total(parts, parts["weight"] * deviation**2), items - 1)
+    return t_quantile(items - 1) * np.sqrt(variance)
 
 
 def _least(parts: pd.DataFrame) -> np.ndarray:

@@ -117,7 +117,7 @@ def _means(parts: pd.DataFrame, table: pd.DataFrame, pooled: int) -> pd.DataFram
     return table.assign(
         estimate=margins.total(parts, parts["weight"] * parts["mean"]),
         margin=margin,
-        item_margin=margins.from_items(parts),
+        item_margin=margins.for_new_items(parts),
         lowest=by_score["lowest"].min().to_numpy(),
         highest=by_score["highest"].max().to_numpy(),
         basis=basis,

@@ -102,6 +102,8 @@ def test_the_interval_for_new_ideas_is_students_over_the_items():
     )
     assert general_limits(table) == pytest.approx(t_interval([2, 3, 3, 4, 4]))
     assert np.ptp(limits(table)) < 0.05
+    agreeing = score_of(spelled({f"{idea}x": "3" * 40 for idea in "abcde"}))
+    assert general_limits(agreeing) == pytest.approx(3 + np.array([-1, 1]) * (1 - 0.025 ** (1 / 5)))
 
 
 def test_templates_that_move_every_item_widen_it_but_not_a_centred_score(toml):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.psychometrics.attribute_shares import LEFT_OUT, TOGETHER, WITH_NOISE
+from stability.psychometrics.attribute_shares import LEFT_OUT, NO_EFFECT, TOGETHER, WITH_NOISE
 from stability.psychometrics.attributes import ALL_QUESTIONS, QUESTION
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
@@ -53,6 +53,8 @@ def _shares(facet: str, table: pd.DataFrame) -> Iterator[Element]:
     if overall["estimate"].notna().any():
         yield figure(overall)
     notes = [*overall["note"], *pooled["note"][pooled["note"] == WITH_NOISE]]
+    if (table["note"] == NO_EFFECT).any():
+        notes.append("A share is not estimable where the levels differ no more than noise.")
     if len(left_out):
         notes.append(f"Left out, for having too many different values: {joined(left_out)}.")
     yield Bullets([note for note in dict.fromkeys(notes) if note])

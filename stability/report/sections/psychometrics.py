@@ -78,7 +78,8 @@ def structure(description: Description) -> Iterator[Element]:
             "weak if its correlation is clearly below 0.3. " + _respondents(table)
         )
         yield on_keys(description)
-        counts = pd.crosstab([table["level"], table["model"]], table["verdict"]).iloc[::-1]
+        counts = pd.crosstab([table["level"], table["model"]], table["verdict"])
+        counts = counts.sort_index(ascending=[False, True])
         rows = counts.rename_axis(columns=None).reset_index().rename(columns=str.capitalize)
         yield Table("Items with each verdict", rows)
         yield item_figure(table[table["level"] == table["level"].iloc[0]])
