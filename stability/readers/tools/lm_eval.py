@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from stability.readers.tools import samples
 from stability.study.names import IDEA, TARGET
 
 _FILE_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT.*")
+_LEAST_LOGPROB = -600  # long continuations are raised to this together, or they would underflow
 
 
 def recognises(record: Json) -> bool:
@@ -32,17 +34,17 @@ def read_samples(path: Path, records: list[Json], request: Request) -> SourceTab
         return SourceTable(path.name, _as_mapped(records, request))
     # Each filter lists every document again, with the same raw replies.
     kept = {n: r for n, r in enumerate(records) if r.get("filter") == records[0].get("filter")}
-    generated = _is_generation(records[0])
-    targets = [r["target"] for r in kept.values()] if generated else _targets([*kept.values()])
+    documents = list(kept.values())
+    answers = map(_replies, documents) if _is_generation(records[0]) else _choices(documents)
     named = _FILE_NAME.fullmatch(path.name)
     # The column is not `model`, so that a placeholder of that name in the path takes its place.
     run = {"model_name": path.resolve().parent.name.replace("__", "/")}
     run["task"] = named[1] if named else path.stem
     rows: list[Json] = []
     lines: list[int] = []
-    for (line, record), target in zip(kept.items(), targets, strict=True):
-        sample = _document(record, request) | run | {TARGET: target}
-        rows += [sample | row for row in (_replies if generated else _choices)(record)]
+    for (line, record), own in zip(kept.items(), answers, strict=True):
+        sample = _document(record, request) | run
+        rows += [sample | row for row in own]
         lines += [line] * (len(rows) - len(lines))
     return SourceTable(path.name, pd.DataFrame(rows, index=lines, dtype=object))
 
@@ -69,14 +71,27 @@ def _document(record: Json, request: Request) -> Json:
     }
 
 
-def _replies(record: Json) -> Iterator[Json]:
-    return ({"repeat": n, "raw_text": text} for n, text in enumerate(record["resps"][0]))
+def _replies(record: Json) -> list[Json]:
+    replies = enumerate(record["resps"][0])
+    return [{"repeat": n, "raw_text": text, TARGET: record["target"]} for n, text in replies]
 
 
-def _choices(record: Json) -> Iterator[Json]:
-    choices = dict(_log_likelihoods(record))
-    shown = json.dumps(list(choices), ensure_ascii=False)
-    return ({"answer": text, "logprob": value, "shown": shown} for text, value in choices.items())
+def _choices(records: list[Json]) -> Iterator[list[Json]]:
+    """Each document's rows. Choices that are a document's own are lettered, as they share no scale.
+
+    The letters follow the alphabet, so that they are the same in whatever order a task lists them.
+    """
+    documents = [dict(_log_likelihoods(record)) for record in records]
+    common = len(set(map(frozenset, documents))) == 1
+    for choices, target in zip(documents, _targets(records), strict=True):
+        names = {text: text for text in choices}
+        if not common and not set(choices) <= set(ascii_uppercase):
+            alphabetical = sorted(choices, key=lambda text: (text.casefold(), text))
+            names = dict(zip(alphabetical, ascii_uppercase[: len(choices)], strict=True))
+        shown = json.dumps([names[text] for text in choices], ensure_ascii=False)
+        shift = max(0, _LEAST_LOGPROB - max(choices.values()))
+        own = {"shown": shown, TARGET: None if target is None else names[target]}
+        yield [own | {"answer": names[t], "logprob": value + shift} for t, value in choices.items()]
 
 
 def _log_likelihoods(record: Json) -> list[tuple[str, float]]:

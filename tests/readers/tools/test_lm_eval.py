@@ -56,6 +56,20 @@ def test_tasks_over_the_same_documents_are_ways_of_asking(write, tmp_path):
     assert study.blocks[0].frequencies[:, 1] == pytest.approx([0.75, 0.75, 0.25, 0.25])
 
 
+def test_each_documents_own_choices_are_lettered_alike_in_any_order(write, tmp_path):
+    documents = [{" Co": -900.0, " CO": -901.0}, {" 40": -2.0, " 12": -1.0}]
+    for task, step in (("forward", 1), ("reversed", -1)):
+        records = [json.loads(line) for line in CHOOSE.read_text().splitlines()]
+        for record, choices in zip(records, documents, strict=True):
+            for n, (text, value) in enumerate(list(choices.items())[::step]):
+                record["arguments"][f"gen_args_{n}"]["arg_1"] = text
+                record["filtered_resps"][n][0] = str(value)
+        write(f"m/samples_{task}_2027-01-02T07-00-00.jsonl", "\n".join(map(json.dumps, records)))
+    (block,) = read(tmp_path).blocks
+    assert (block.options.shared, block.options.ordered) == (False, False)
+    assert block.frequencies[:, 0] == pytest.approx([0.269, 0.269, 0.731, 0.731], abs=0.001)
+
+
 def test_a_summary_alone_says_what_is_missing():
     with pytest.raises(InputError, match="--log_samples"):
         read(FILES / "lm_eval_folder/*/results_*.json")
