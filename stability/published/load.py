@@ -18,6 +18,7 @@ from stability.readers.find_files import file_digest
 from stability.readers.instruments.item_table import read_items
 from stability.readers.instruments.load import Named, load_instruments, with_items_of
 from stability.readers.read_settings import Request
+from stability.study.item_table import replaces_keys, with_further_columns
 from stability.study.study import Provenance, Study
 from stability.study.validation import choose_facets
 
@@ -77,12 +78,13 @@ def load(
         notes=(*entry.notes, *tidy.notes),
         validity_known=entry.validity_known,
     )
-    chosen = load_instruments(instruments or (entry.instruments if items is None else ()))
-    item_table = with_items_of(chosen, None if items is None else read_items(items, Request()))
+    given_items = None if items is None else read_items(items, Request())
+    built_in = () if replaces_keys(given_items) else entry.instruments
+    chosen = load_instruments(instruments or built_in)
     study = Study.from_frame(
         tidy.answers,
         columns=columns,
-        items=tidy.items if item_table is None else item_table,
+        items=with_further_columns(tidy.items, with_items_of(chosen, given_items)),
         deterministic=deterministic,
         provenance=provenance,
         **keywords,

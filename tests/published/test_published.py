@@ -86,6 +86,16 @@ def test_costa_robustness_and_susceptibility(model, robustness, susceptibility, 
     assert means.std().mean() == pytest.approx(susceptibility, abs=0.0005)
 
 
+def test_a_table_of_topics_keeps_the_data_sets_keys(study, mirror, monkeypatch, tmp_path):
+    usual = study("petrov-personas")
+    monkeypatch.setenv("STABILITY_MIRROR", str(mirror("petrov-personas")))
+    monkeypatch.setenv("STABILITY_CACHE", str(tmp_path))
+    topics = pd.DataFrame({"idea": usual.keys.index, "topic": "traits"})
+    loaded = load("petrov-personas", items=topics)
+    pd.testing.assert_frame_equal(loaded.keys, usual.keys)
+    assert set(loaded.item_columns["topic"]) == {"traits"}
+
+
 def test_retried_replies_make_validity_unknown(study):
     assert not study("costa-mfq").provenance.validity_known
 

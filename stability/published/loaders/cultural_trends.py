@@ -27,6 +27,7 @@ _AS_PROMPTED = {
     "Mentioned": "Important",
     "A great deal": "A good deal",
     "Bad": "Fairly bad",
+    "Fairly Bad": "Fairly bad",
     "Make sense of life after death": "To make sense of life after death",
     "Make sense of life in this world": "To make sense of life in this world",
 }
