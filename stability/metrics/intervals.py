@@ -36,6 +36,12 @@ def divide(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
+def sums(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sums of the rows in each group, as (group, column)."""
+    columns = values.reshape(len(group), -1).T
+    return np.column_stack([np.bincount(group, column) for column in columns])
+
+
 def t_quantile(freedom: np.ndarray) -> np.ndarray:
     """Student's 97.5% point; NaN without degrees of freedom."""
     distinct, which = np.unique(np.asarray(freedom, float), return_inverse=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from stability.metrics.intervals import TAILS, divide, jackknife_ratios
+from stability.metrics.intervals import TAILS, divide, jackknife_ratios, sums
 from stability.metrics.levels import level_codes, levels_of, profile_facets
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells, count_blocks
@@ -73,7 +73,7 @@ def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
     size = counts.sum(axis=1)
 
     cell, _ = combinations(parts.levels, study.facets)
-    cell_counts = _add_rows(cell, counts)
+    cell_counts = sums(cell, counts)
     cell_size = cell_counts.sum(axis=1)
     p = cell_counts / np.maximum(cell_size, 1)[:, None]
     distances = ((values[:, None] - values) ** 2).sum(axis=2)
@@ -87,12 +87,8 @@ def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
     run, runs = combinations(parts.levels.assign(**{MODEL: parts.models}), [MODEL, *names])
     labels = runs[names].astype("str").assign(**{MODEL: level_codes(study, runs, MODEL)})
     totals = {
-        "observed": (_add_rows(run, residuals) ** 2).sum(axis=1),
+        "observed": (sums(run, residuals) ** 2).sum(axis=1),
         "expected": np.bincount(run, uncentred * others_share),
         "uncentred": np.bincount(run, uncentred),
     }
     return pd.DataFrame(totals, index=pd.MultiIndex.from_frame(labels))
-
-
-def _add_rows(group: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.bincount(group, column) for column in rows.T])

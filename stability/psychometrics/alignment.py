@@ -9,9 +9,8 @@ import pandas as pd
 
 from stability.errors import InputError, listing, setting
 from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN, Sampled, distances, spread
-from stability.metrics.intervals import divide, jackknife_ratios, t_quantile
+from stability.metrics.intervals import divide, jackknife_ratios, sums, t_quantile
 from stability.metrics.levels import condition_facets, level_codes, levels_of
-from stability.psychometrics.explained_variance import sums
 from stability.psychometrics.people_table import GROUP, options_by_idea, read_people, weights_of
 from stability.psychometrics.side_tables import TableSource
 from stability.study.categoricals import combinations, drop_unused, recode
@@ -47,7 +46,8 @@ def alignment(
     ----------
     people
         A table or file with `idea` and `answer`, or a column for each idea. It may have `count`,
-        a survey `weight`, or a `probability` with the sample size `n`.
+        a survey `weight`, or a `probability` with the sample size `n`. A data set's name gives
+        its own people.
     by
         Facets of the study, columns of `people`, or both, in which case levels are matched. By
         default, `group` and the facets that `people` has.

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from stability.metrics.intervals import ROUNDING, divide, t_quantile
+from stability.metrics.intervals import ROUNDING, divide, sums, t_quantile
 from stability.study.categoricals import numbered
 
 LEAST_FREEDOM = 3  # Of a regression's residuals.
@@ -169,9 +169,3 @@ def same_levels(stratum: np.ndarray, level: np.ndarray) -> Iterator[tuple[np.nda
     for cells in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1) if len(order) else ():
         alike[level[cells].tobytes()].append(cells)
     return ((np.array(cells), level[cells[0]]) for cells in alike.values())
-
-
-def sums(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The sums of the rows in each group, as (group, column)."""
-    columns = values.reshape(len(group), -1).T
-    return np.column_stack([np.bincount(group, column) for column in columns])

@@ -8,7 +8,8 @@ import pandas as pd
 from stability._files import naming_file
 from stability.errors import InputError, listing
 from stability.metrics.levels import level_codes, levels_of
-from stability.psychometrics.side_tables import TableSource, open_table
+from stability.psychometrics.side_tables import TableSource, open_table, published_files
+from stability.published.load import loader_of
 from stability.readers.tidy.columns import ALIASES
 from stability.study.categoricals import combinations, key, label, recode
 from stability.study.cells import Cells
@@ -44,6 +45,8 @@ def read_people(
     groups: `group`, the study's facets, and those named in `by`. The result can be read again.
     """
     ideas, facets = levels_of(study, IDEA), [n for n in study.facets if n not in (MODEL, IDEA)]
+    if files := published_files(source, "people"):
+        source = loader_of(str(source)).people(files)
     frame, name = open_table(source, [*facets, *by, GROUP, IDEA], encoding)
     with naming_file(name):
         usual = _NAMES | {own: ALIASES.get(own, [key(own)]) for own in (*facets, *by)}

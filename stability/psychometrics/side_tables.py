@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -54,8 +55,8 @@ def read_attributes(
 
 def read_norms(source: TableSource, *, encoding: str | None = None) -> pd.DataFrame:
     """People's mean item scores, from a table or from the data set of this name."""
-    if isinstance(source, str) and source in registry() and not Path(source).is_file():
-        source = _published_norms(source)
+    if files := published_files(source, "norms"):
+        source = loader_of(str(source)).norms(*files.values())
     columns = (*_NORM_NAMES, *_NORM_NUMBERS)
     table, name = _texts(source, columns, encoding)
     with naming_file(name):
@@ -83,6 +84,16 @@ def read_norms(source: TableSource, *, encoding: str | None = None) -> pd.DataFr
                     f"The norm {listing(table['subscale'][rows])} {fault}. Correct it."
                 )
         return table.reset_index(drop=True)
+
+
+def published_files(source: TableSource, kind: Literal["norms", "people"]) -> dict[str, Path]:
+    """If the source is a data set's name, its files of this kind."""
+    if not isinstance(source, str) or source not in registry() or Path(source).is_file():
+        return {}
+    entry = registry()[source]
+    if not (files := getattr(entry, kind)):
+        raise InputError(f"The data set {source} has no {kind}. Give a file of them.")
+    return dict(fetch_files(source, entry.repository, entry.commit, files))
 
 
 def open_table(
@@ -123,11 +134,3 @@ def _numbers(column: pd.Series) -> pd.Series:
             "Write plain numbers such as 3.5, and leave unknown values empty."
         )
     return numbers
-
-
-def _published_norms(name: str) -> pd.DataFrame:
-    entry = registry()[name]
-    if not entry.norms:
-        raise InputError(f"The data set {name} has no norms. Give a file of them.")
-    (path,) = fetch_files(name, entry.repository, entry.commit, entry.norms).values()
-    return loader_of(name).norms(path)

@@ -76,12 +76,8 @@ def acquiescence(study: Study, *, respondents: Respondents = None) -> pd.DataFra
         estimate = (mean answer to forward items + mean answer to reversed items) / 2 - midpoint
 
     It is 0 if the two kinds mirror each other, and positive if the model leans towards the high
-    end whatever an item says. Only subscales with both kinds of item have rows.
-
-    Parameters
-    ----------
-    respondents
-        As in `reliability`.
+    end whatever an item says. Only subscales with both kinds of item have rows. `respondents`
+    is as in `reliability`.
 
     Returns
     -------
