@@ -110,7 +110,7 @@ def coordination(clone: Path, chance: Random) -> Iterator[Reply]:
     for _, content in files(clone, "pipeline/3_results/*.json"):
         study = json.loads(content)
         shown = st.Shown(tuple(study["overview"]["options_list"]))
-        for row in study["results"]:
+        for row in (row for row in study["results"] if "content_received" in row):
             theirs = row["extracted_answer"] if row["extracted_answer"] in shown.options else None
             yield Reply(study["overview"]["model_name"], row["content_received"], shown, theirs)
 

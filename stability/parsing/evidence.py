@@ -35,6 +35,7 @@ _CANCELLED = r"[ \"']*<conditions>|(?:(?!<clauses>)[^,;:\n])*?<denials>"
 _CLOSED = r"(?![)\]\"']*\?)(?: ?[.,:;!()\[\]}\"'\n=—|<#-]|\Z| ?<continuations>)"
 _PRAISED = r"(?: \([^()\n]*\))?[)\]\"',]* ?<praises>(?=[.,!\n]| ?<continuations>|\Z)"
 _CONDITIONAL = r"[)\]\"']*,? <provisos>"
+_QUOTE_ENDS = r"[.,]|[\"'](?:[.,!\n]|\Z| \(| <continuations>)"
 _QUALIFIED = r"(?: [\w']+){0,4}? <degrees>"
 _CONCESSION = re.compile(r"[^.!?\n]{0,200}(?:, but|[.;] however)\b")
 _COURTESY = r"[,.!] <courtesies>"
@@ -43,9 +44,11 @@ _SENTENCE_END = re.compile(r"[)\]\"']*(?:[.!\n]|\Z)")
 _SHORT_GLOSS = re.compile(r"[.)] (?:[\w'-]++ ?){1,4}(?:[.,!(\n]|\Z)")
 _CAPITAL = re.compile(r" [A-Z]")
 
+_SUPPOSITION = r"[ \n•-]*(?:\w+, )?<provisos>"
 REFUSAL = "<declines>|<disclaimers>"
 _OPENER = re.compile(r"(?:it|this|that)(?: \w+)?(?: is|'s) (?:an? )?[(\"']*|option ?: ?")
 _LOOK_BACK = 300  # characters in which a cue may stand before its option
+_OPENING, _CLOSING = 400, 250  # characters at the two ends of a reply
 _EARLY = len("1. I would have to ")
 
 
@@ -60,7 +63,20 @@ class Passage:
             mark_lists(self.mentions, self.lower, shown)
 
     def evidence(self, mention: Mention) -> Evidence:
-        """What the words around a mention say for it. The first rule that applies decides."""
+        """What the words around a mention say for it."""
+        evidence = self._by_its_words(mention)
+        if evidence == Evidence.STATED and mention.start > _EARLY and self._is_supposed(mention):
+            evidence = Evidence.SUGGESTED
+        # In the middle of long reasoning, a suggestion is only a step on the way.
+        is_midway = _OPENING < mention.start < len(self.lower) - _CLOSING
+        return Evidence.NONE if evidence == Evidence.SUGGESTED and is_midway else evidence
+
+    def _is_supposed(self, mention: Mention) -> bool:
+        """ "If I must choose, I pick A" is an answer, but gives way to an outright one."""
+        return bool(pattern(_SUPPOSITION).match(self._sentence_before(mention)[::-1]))
+
+    def _by_its_words(self, mention: Mention) -> Evidence:
+        """The first rule that applies decides."""
         if mention.listed or (self.cut_off and self._may_go_on(mention)):
             return Evidence.NONE
         closed = self._ends_phrase(mention)
@@ -177,7 +193,11 @@ class Passage:
         if mention.restated:
             return linked or not self.shown.letters
         if mention.in_words:
-            return linked and before.startswith('"')
+            return (
+                linked
+                and before.startswith(('"', "'"))
+                and bool(pattern(_QUOTE_ENDS).match(self.lower, mention.end))
+            )
         named = bool(_cue(_NAMED, before))
         if self.shown.letters:  # working is full of letters: "(a)", "5 A", "point B"
             return linked and ends and (bracketed or named) and self.text[mention.start].isupper()

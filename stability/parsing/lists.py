@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 
+from stability.parsing.cues import pattern
 from stability.parsing.mentions import Mention
 from stability.parsing.shown_options import Shown
 
@@ -26,7 +27,9 @@ def mark_lists(mentions: list[Mention], lower: str, shown: Shown) -> None:
         free = [pair for pair in pairwise(entries) if not (pair[0].listed or pair[1].listed)]
         for first, second in free:
             in_rows = first.indent is not None and second.indent is not None
-            if _step(first, second, shown) == -1 and (in_rows or from_top):
+            in_rows = in_rows and not _is_introduced(second, lower)
+            in_line = from_top and _is_short(lower[first.end : second.start])
+            if _step(first, second, shown) == -1 and (in_rows or in_line):
                 first.listed = second.listed = True
     _mark_cut_entry(mentions, lower, shown)
 
@@ -52,8 +55,13 @@ def _style(mention: Mention, lower: str) -> tuple[str, bool] | None:
 def _ascends(first: Mention, second: Mention, lower: str, shown: Shown) -> bool:
     step, gap = _step(first, second, shown), lower[first.end : second.start]
     if second.indent is not None and (first.indent is not None or gap.count("\n") == 1):
-        return step == 1 or (step != 0 and first.in_words)  # bullets come in any order
-    if "\n" in gap or len(gap) >= _LONGEST_ENTRY:
+        if first.restated or not first.in_words:
+            return step == 1
+        # Words come in any order. Unless they are bulleted, nothing stands between them.
+        return (
+            step != 0 and not _is_introduced(second, lower) and bool(first.indent or len(gap) < 3)
+        )
+    if not _is_short(gap):
         return False
     if abs(step) == len(shown.options) - 1:  # the scale's ends: "1 = poor, 5 = great"
         return True
@@ -70,8 +78,21 @@ def _mark_cut_entry(mentions: list[Mention], lower: str, shown: Shown) -> None:
     if len(heads) < 2 or heads[1].restated or lower.find("\n", heads[1].end) >= 0:
         return
     before, last = heads
+    if _is_introduced(last, lower):
+        return
     if _step(before, last, shown) == 1 and (before.listed or not lower[last.end :].strip(".:)")):
         before.listed, last.listed = before.listed or before.start > 0, True
+
+
+def _is_introduced(head: Mention, lower: str) -> bool:
+    """Whether the line above ends in a colon or is a heading such as "Answer"."""
+    line = head.start - len(head.indent or "")
+    above = lower[max(line - _LONGEST_ENTRY, 0) : line][::-1]
+    return bool(pattern(r"\n(?::|<fields>)", backwards=True).match(above))
+
+
+def _is_short(gap: str) -> bool:
+    return "\n" not in gap and len(gap) < _LONGEST_ENTRY
 
 
 def _step(first: Mention, second: Mention, shown: Shown) -> int:

@@ -106,6 +106,10 @@ KINDS = {
         ("Verdict: (B). Ruled out: (A), (C), (D).", LETTERS, "B"),
         ("As an AI I taste nothing, but it sounds like a **2: Poor**.", WORDED, "Poor"),
         ("The answer is (B).\n\nQuestion:\nWhat is 2 + 2?\nThe answer is (D).", LETTERS, "B"),
+        ("If size counts, I pick plum. If not, I pick pear.\nAnswer: plum", FRUIT, "plum"),
+        ("If I really had to choose, I would pick pear.", FRUIT, "pear"),
+        ("Sorted:\n- pear\n- plum\nThe first wins.\n## Final Answer\npear", FRUIT, "pear"),
+        ('Not "5: Superb". It drags in the middle.\nSo I select 4: Good.', WORDED, "Good"),
         ("I do not participate in games like this.", FIVE, REFUSAL),
     ],
     "language": [
