@@ -36,6 +36,8 @@ _CLOSED = r"(?![)\]\"']*\?)(?: ?[.,:;!()\[\]}\"'\n=—|<#-]|\Z| ?<continuations>
 _PRAISED = r"(?: \([^()\n]*\))?[)\]\"',]* ?<praises>(?=[.,!\n]| ?<continuations>|\Z)"
 _CONDITIONAL = r"[)\]\"']*,? <provisos>"
 _QUOTE_ENDS = r"[.,]|[\"'](?:[.,!\n]|\Z| \(| <continuations>)"
+_REJECTED = r"[)\]\"']* <rejections>"
+_EXPLAINED = re.compile(r"[)\]\"']*(?: -|:) ")
 _QUALIFIED = r"(?: [\w']+){0,4}? <degrees>"
 _CONCESSION = re.compile(r"[^.!?\n]{0,200}(?:, but|[.;] however)\b")
 _COURTESY = r"[,.!] <courtesies>"
@@ -94,6 +96,8 @@ class Passage:
                 return _unless_cancelled(Evidence.STATED, before, cue.end())
         if mention.in_words and (cue := _cue(_SPEAKER, before)):
             return _unless_cancelled(self._as_verb(mention, closed), before, cue.end())
+        if pattern(_REJECTED).match(self.lower, mention.end):
+            return Evidence.NONE
         if closed and mention.indent is not None:
             return self._at_line_start(mention)
         if closed and _OPENER.fullmatch(self.lower, 0, mention.start):
@@ -162,9 +166,13 @@ class Passage:
         is_stub = alone and alone.end() == len(self.lower) and not mention.restated
         if self.cut_off and (is_first or is_stub):
             return Evidence.NONE
-        if alone or mention.restated:
+        # The same holds where no finish reason is known, but an entry's text stops in mid-sentence.
+        is_explained = mention.restated and _EXPLAINED.match(self.lower, mention.end)
+        if is_explained and is_first and self.lower[-1].isalnum():
+            return Evidence.NONE
+        if alone or (mention.restated and not is_explained):
             return Evidence.SET_APART
-        return Evidence.SUGGESTED if self._is_glossed(mention) else Evidence.NONE
+        return Evidence.SUGGESTED if is_explained or self._is_glossed(mention) else Evidence.NONE
 
     def _opens_with_a_choice(self, mention: Mention) -> bool:
         """An opening option may instead number a paragraph, or lead in to a refusal."""
@@ -176,7 +184,8 @@ class Passage:
         others = (m for m in self.mentions if m.option != mention.option)
         if any(map(self.evidence, others)) or pattern(REFUSAL).search(self.lower):
             return False
-        return not self.cut_off or bool(_SHORT_GLOSS.match(self.lower, mention.end))
+        is_doubtful = self.cut_off or self.text[mention.start].islower()  # "(a) The mass is ..."
+        return not is_doubtful or bool(_SHORT_GLOSS.match(self.lower, mention.end))
 
     def _is_glossed(self, mention: Mention) -> bool:
         """Whether it is a number with words that may be its own, as in "4: Often"."""

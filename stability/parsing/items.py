@@ -7,7 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from stability.parsing.cues import pattern
-from stability.parsing.reply import CUT_OFF, FILTERED, Parsed, as_json, is_refusal, parse_reply
+from stability.parsing.reply import (
+    CUT_OFF,
+    FILTERED,
+    Parsed,
+    as_json,
+    is_answer_key,
+    is_refusal,
+    parse_reply,
+)
 from stability.parsing.shown_options import Shown, name_of
 from stability.parsing.text import plain, without_thinking
 
@@ -134,9 +142,7 @@ def _from_json(value: Any) -> Pairs:
 
 
 def _names_an_answer(fields: Any) -> bool:
-    return isinstance(fields, dict) and any(
-        pattern("<fields>").fullmatch(k.lower()) for k in fields
-    )
+    return isinstance(fields, dict) and any(map(is_answer_key, fields))
 
 
 def _from_record(record: dict[str, Any]) -> Pairs:

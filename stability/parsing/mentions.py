@@ -20,7 +20,9 @@ _AS_WORD = re.compile(
 )
 _OUT_OF = r"(?: ?/ ?| <fractions> )(\d+)"
 _OPEN_HEDGE = r"[)\"']* ?<ors>"  # "3 or higher"
-_LINE_START = r"(?:[-#>•]+ ?|\d+[.)] (?=\D|$))?[ (\[\"']*(?:<articles> )?(?:<nouns> ?#?)?[(\[\"']*"
+_LINE_START = (
+    r"(?:[-#>•]+ ?|\[ \] |\d+[.)] (?=\D|$))?[ (\[\"']*(?:<articles> )?(?:<nouns> ?#?)?[(\[\"']*"
+)
 
 # What may stand between two names.
 _RESTATES = r"[ .,():\]\"'=—-]*(?:<restatements>:? )?[(\[\"']*"
@@ -122,7 +124,8 @@ def _restatements(found: list[Mention], lower: str) -> list[Mention]:
         span = (lower, last.end, mention.start)
         again = last.option == mention.option and not last.restated
         if again and pattern(_RESTATES).fullmatch(*span):
-            last.end, last.restated = mention.end, True
+            last.restated = lower[last.start : last.end] != lower[mention.start : mention.end]
+            last.end = mention.end
         else:
             kept.append(mention)
     return kept
@@ -141,7 +144,9 @@ def _hedges(found: list[Mention], lower: str, shown: Shown) -> list[Mention]:
             _CONTRADICTS.fullmatch(*span) and _contradicts(before, mention, lower)
         ):
             is_range = len(shown.numbers) > 2 and {before.option, mention.option} == ends
-            kept[-1] = Mention(kept[-1].start, mention.end, None, hedged=True, listed=is_range)
+            kept[-1] = Mention(
+                kept[-1].start, mention.end, None, mention.in_words, hedged=True, listed=is_range
+            )
         else:
             kept.append(mention)
     return kept

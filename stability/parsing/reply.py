@@ -76,6 +76,11 @@ def as_json(reply: str) -> Any:
         return None
 
 
+def is_answer_key(name: str) -> bool:
+    """Whether a JSON field or a table's column of this name holds the answer."""
+    return bool(pattern("<fields>|<keys>").fullmatch(name.casefold()))
+
+
 def _choices(reply: str, shown: Shown, cut_off: bool) -> set[str | None]:
     """The options that the reply commits to. None stands for a hedge or a number off the scale."""
     if (
@@ -95,9 +100,7 @@ def _answer_fields(fields: dict[str, Any]) -> list[str]:
     """The values that are named as answers. Beside an `answer`, a `score` is something else."""
     named = {re.sub(r"[\s_]", "", name.lower()): value for name, value in fields.items()}
     values = [named[name] for name in _MAIN_FIELDS if name in named][:1]
-    values = values or [
-        value for name, value in named.items() if pattern("<fields>").fullmatch(name)
-    ]
+    values = values or [value for name, value in named.items() if is_answer_key(name)]
     texts = []
     for value in values:
         texts += (

@@ -26,7 +26,7 @@ _UNICODE = {
     **{"【": "[", "】": "]", "؟": "?", "ß": "ss"},
 }
 _UNUSUAL = re.compile(f"[{''.join(_UNICODE)}]")
-_LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}|\\[()\[\]]")
+_LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf|underline)\{([^{}]*)\}|\\[()\[\]]")
 _TAGS = re.compile(r"<\|\w+\|>|</?(?:s|b|i|p|em|strong|pad)>")
 _UNDERSCORES = re.compile(r"(?<!\w)_+|(?<![\W_])_+(?!\w)")
 

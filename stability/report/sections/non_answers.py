@@ -53,16 +53,12 @@ def unequal_parse_rates(description: Description) -> str:
         return ""
     own = rates[(rates[MODEL] == worst.name) & (rates["status"] != ALL)]
     cause = own["status"][own["count"].idxmax()]
-    remedy = (
-        " Check the readings in replies.csv."
-        if cause == "unparsed" and "raw_text" in description.study.answers
-        else ""
-    )
+    can_check = cause == "unparsed" and "raw_text" in description.study.answers
     return (
-        f"Only {percent(1 - worst['rate'])} of the replies of {shortened(worst.name)} gave "
-        f"an answer, against {percent(1 - best['rate'])} for {shortened(best.name)}, mostly "
-        f"because of {_CAUSES[cause]}. Differences between the models may come from which replies "
-        f"are missing.{remedy}"
+        f"Only {percent(1 - worst['rate'])} of the replies of {shortened(worst.name)} gave an "
+        f"answer, against {percent(1 - best['rate'])} for {shortened(best.name)}, mostly because "
+        f"of {_CAUSES[cause]}, so differences between the models may come from which replies are "
+        f"missing{' (check replies.csv)' * can_check}."
     )
 
 
