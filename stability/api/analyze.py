@@ -9,11 +9,12 @@ import pandas as pd
 
 from stability.errors import ConvergenceWarning
 from stability.psychometrics.side_tables import TableSource
-from stability.report import outline
+from stability.report.cautions import alerts
+from stability.report.elements import Section
+from stability.report.first_screen import first_screen
 from stability.report.output.folder import check_folder, write_files
 from stability.report.output.terminal import show
-from stability.report.sections import metrics, provenance, shares
-from stability.report.sections.findings import findings
+from stability.report.sections import provenance, shares
 from stability.report.tables import Description, Estimates
 from stability.study.study import Study
 
@@ -28,6 +29,7 @@ def write_report(
     attributes: TableSource | Sequence[TableSource] = (),
     norms: TableSource | None = None,
     respondents: str | Sequence[str] | None = None,
+    people: TableSource | None = None,
 ) -> Path:
     """Write a report with its tables, as `stability analyze` or `stability describe` does.
 
@@ -38,8 +40,8 @@ def write_report(
     out
         The folder. An earlier report there is replaced once the new one is complete, and no
         other file is touched.
-    attributes, norms
-        Tables for `contrasts` and `compare_with_norms`.
+    attributes, norms, people
+        Tables for `attribute_shares` and `contrasts`, `compare_with_norms`, and `alignment`.
     respondents
         As in `reliability`.
 
@@ -50,18 +52,18 @@ def write_report(
     folder = Path(out).expanduser()
     tables = attributes if isinstance(attributes, list | tuple) else [attributes]
     if isinstance(subject, Study):
-        return write_files(folder, Description(subject, tables, norms, respondents=respondents))
+        description = Description(subject, tables, norms, respondents=respondents, people=people)
+        return write_files(folder, description)
     estimates = Estimates(subject)
     if estimates.unconverged:
         warnings.warn("This report is of a fit that has not converged.", ConvergenceWarning, 2)
-    description = Description(subject.study, tables, norms, subject.seed, respondents)
+    description = Description(subject.study, tables, norms, subject.seed, respondents, people)
     return write_files(folder, description, estimates)
 
 
 def describe(description: Description, out: Path, unused: Sequence[str]) -> None:
     """The `describe` command. `unused` names the flags that were given and only affect a fit."""
     _begin(description, out, fitted=False)
-    show(provenance.audit(provenance.layout_of(description.study)), metrics.per_model(description))
     if unused:
         show(f"Nothing was fitted, so {', '.join(unused)} had no effect.")
     _finish(description, out, None)
@@ -76,12 +78,10 @@ def analyze(
     """
     _begin(description, out, fitted=True)
     # These load the sampler, which takes seconds and which `describe` does without.
-    from stability.api.fitting import audit, fit
+    from stability.api.fitting import fit
     from stability.spec.spec import DEFAULT_SPEC, load_spec
 
     study, spec = description.study, load_spec(fitting.pop("spec", DEFAULT_SPEC))
-    show(provenance.audit(audit(study, spec, scale=fitting.get("scale"))))
-    show(metrics.per_model(description))
     show("Fitting. The first fit on a machine compiles for a while.")
     estimates = Estimates(fit(study, spec, **fitting), fitting.get("budget"), truth)
     _finish(description, out, estimates)
@@ -89,13 +89,15 @@ def analyze(
 
 
 def _begin(description: Description, out: Path, *, fitted: bool) -> None:
+    """Say what was read, so that a misread file can be stopped before a long fit."""
     check_folder(out, description, fitted=fitted)
-    show(*outline.alerts(description), provenance.what_was_read(description.study))
+    show(*alerts(description), provenance.what_was_read(description.study))
 
 
 def _finish(description: Description, out: Path, estimates: Estimates | None) -> None:
     page = write_files(out, description, estimates)
-    show(findings(description, estimates))
+    findings = [*alerts(description, estimates), *first_screen(description, estimates)]
+    show(Section("Findings", findings))
     if estimates:
-        show(*shares.against_truth(estimates), *outline.alerts(description, estimates))
+        show(*shares.against_truth(estimates))
     show(f"Report: {page}")

@@ -14,7 +14,16 @@ from stability.psychometrics.structure import acquiescence, structure
 from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette
-from stability.report.sections import attributes, diagnostics, metrics, scores, share_views
+from stability.report.sections import (
+    accuracy,
+    attributes,
+    diagnostics,
+    effects,
+    metrics,
+    people,
+    scores,
+    share_views,
+)
 from stability.report.sections import comparison as ranking
 from stability.report.sections import plan as planning
 from stability.report.sections import psychometrics as heatmaps
@@ -194,6 +203,26 @@ def plot_attributes(
     """
     rows = _rows(_rows(shares.dropna(subset="estimate"), "facet", facet), "measure", measure)
     return _drawn(attributes.figure(_rows(_rows(rows, "instrument", None), "model", model)), ax)
+
+
+def plot_alignment(
+    table: pd.DataFrame, measure: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw one `measure` of the table that `alignment` returned; return the axes."""
+    return _drawn(people.figure(_rows(table, "measure", measure or people.main_measure(table))), ax)
+
+
+def plot_effects(
+    table: pd.DataFrame, kind: Literal["forest", "heatmap"] = "forest", *, ax: Axes | None = None
+) -> Axes:
+    """Draw the table of `effects` or `position_bias` on `ax` or a new figure; return the axes."""
+    figures = {"forest": effects.forest, "heatmap": effects.heatmap}
+    return _drawn(figures[_one_of("kind", kind, figures)](table), ax)
+
+
+def plot_accuracy(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the table of `accuracy` on `ax` or a new figure; return the axes."""
+    return _drawn(accuracy.figure(table), ax)
 
 
 def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes:

@@ -22,6 +22,13 @@ class Alert:
 
 
 @dataclass(frozen=True)
+class Caution:
+    """A paragraph on how far to trust a finding."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Lead:
     """The sentence to read first."""
 
@@ -72,6 +79,7 @@ class Table:
 class Figure:
     caption: str
     chart: Chart | Heatmap
+    numbers: pd.DataFrame | None = None  # what the terminal prints in its place, if anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +88,9 @@ class Section:
 
     title: str
     parts: Sequence["Element"]
-    narrow: bool = False  # it may stand beside the next such section
 
 
-type Element = str | Alert | Lead | Bullets | Verbatim | Table | Figure | Section
+type Element = str | Alert | Caution | Lead | Bullets | Verbatim | Table | Figure | Section
 
 
 def section[**P](title: str) -> Callable[[Callable[P, Iterable[Element]]], Callable[P, Section]]:

@@ -4,13 +4,17 @@ Each `ResultTable` below is one table of a report. That single entry makes it an
 sections read, a CSV file of the same name, and a line in the index of the report's files.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stability.decisions.accuracy import accuracy
+from stability.decisions.paired import overview
 from stability.errors import InputError
 from stability.games.design import designs_of
 from stability.games.preferences import preferences
@@ -18,6 +22,8 @@ from stability.metrics.caveats import caveats
 from stability.metrics.non_answers import non_answers
 from stability.metrics.run_dependence import run_dependence
 from stability.metrics.stability import describe
+from stability.parsing.readings import reply_sample
+from stability.psychometrics.alignment import alignment, by_level
 from stability.psychometrics.attribute_shares import attribute_shares
 from stability.psychometrics.attributes import contrasts
 from stability.psychometrics.correlations import correlations
@@ -30,11 +36,11 @@ from stability.psychometrics.side_tables import TableSource
 from stability.psychometrics.structure import acquiescence, structure
 from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.report.figures.palette import Palette
+from stability.report.wording import trait_names
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # Importing these would load the sampler, which `describe` does without.
     from stability.decisions.compare import Comparison
-    from stability.decisions.plan import StudyPlan
     from stability.games.choice_fit import ChoiceFit
     from stability.results.fit import Fit
     from stability.sampling.draws import Diagnostics
@@ -42,10 +48,12 @@ if TYPE_CHECKING:  # Importing these would load the sampler, which `describe` do
 
 MOST_SCALES = 6  # are shown on the page; the files hold them all
 MOST_INSTRUMENTS = 12  # get a figure
+_MOST_PAIRS = 300  # of models over all traits, which take a few seconds to compare
 
 _MEANING_OF_SCALE = {
     "category": "which option is chosen",
     "score": "how high the answer is",
+    "accuracy": "whether the answer is right",
     "answered": "whether there is an answer",
 }
 
@@ -95,6 +103,7 @@ class Description(_Results):
     norms: TableSource | None = None
     seed: int = 1
     respondents: Respondents = None
+    people: TableSource | None = None
 
     metrics = ResultTable(
         "Each model's consistency, robustness and agreement",
@@ -106,6 +115,20 @@ class Description(_Results):
         lambda d: scores_with_margins(d.study),
         columns=[*NAMES, "estimate", "lower", "upper", *GENERAL],
         in_describe=True,
+    )
+    accuracy = ResultTable(
+        "Each model's share of right answers",
+        lambda d: accuracy(d.study) if d.study.has_target else None,
+        in_describe=True,
+    )
+    effects = ResultTable(
+        "Which way each way of asking moves each model", lambda d: overview.usual_effects(d.study)
+    )
+    option_shifts = ResultTable(
+        "Where answers go when options are added", lambda d: overview.usual_option_shifts(d.study)
+    )
+    position_bias = ResultTable(
+        "Each model's liking for a place or label", lambda d: overview.usual_position_bias(d.study)
     )
     types = ResultTable("Personality types", lambda d: personality_types(d.study))
     reliability = ResultTable(
@@ -135,6 +158,23 @@ class Description(_Results):
         "Scores beside people's norms",
         lambda d: None if d.norms is None else compare_with_norms(d.study, d.norms),
     )
+    alignment = ResultTable(
+        "Each model's distance from people's answers",
+        lambda d: None if d.people is None else alignment(d.study, d.people, seed=d.seed),
+        in_describe=True,
+    )
+    alignment_per_idea = ResultTable(
+        "The distance from people on each question",
+        lambda d: (
+            None if d.people is None else alignment(d.study, d.people, per_idea=True, seed=d.seed)
+        ),
+        in_describe=True,
+    )
+    alignment_by_level = ResultTable(
+        "The distance from people under each way of asking",
+        lambda d: None if d.people is None else by_level(d.study, d.people, d.seed),
+        in_describe=True,
+    )
     attribute_shares = ResultTable(
         "What part of a facet's effect each attribute explains",
         lambda d: attribute_shares(d.study, d.attributes),
@@ -154,6 +194,11 @@ class Description(_Results):
         "Choices in matched scenarios of dilemma games", lambda d: preferences(d.study)
     )
     non_answers = ResultTable("Rates of replies with no answer", lambda d: non_answers(d.study))
+    replies = ResultTable(
+        "A sample of each model's replies, with what each was read as",
+        lambda d: reply_sample(d.study, seed=d.seed),
+        in_describe=True,
+    )
     run_dependence = ResultTable(
         "Whether the answers of one conversation move together", lambda d: run_dependence(d.study)
     )
@@ -183,6 +228,10 @@ class Estimates(_Results):
     budget: int | None = None  # of draws, for the choice model of any games
     truth: pd.DataFrame | None = None  # the true shares of a simulation
 
+    by_source = ResultTable(
+        "Shares of the model, the question, the persona, the way of asking and noise",
+        lambda e: e.fit.by_source(),
+    )
     decomposition = ResultTable(
         "Each term's share of the variance of single answers", lambda e: e.fit.decomposition()
     )
@@ -215,29 +264,38 @@ class Estimates(_Results):
     )
 
     @cached_property
-    def asking(self) -> pd.DataFrame:
-        """For each scale, the share of all the ways of asking together."""
-        return self.fit.way_of_asking()
+    def main_scale(self) -> str:
+        """The label of the accuracy scale, or else the largest block's score or category scale."""
+        keys = {label: self.model(label).key for label in self.decomposition["scale"].unique()}
+        ranks = {
+            label: (bool(key.block), ("accuracy", "score", "category").index(key.scale))
+            for label, key in keys.items()
+        }
+        return min(ranks, key=ranks.__getitem__)
 
     @cached_property
-    def comparison(self) -> "Comparison | str":
-        """The default comparison of the models, or the reason why there is none."""
-        try:
-            return self.fit.compare()
-        except InputError as error:
-            return str(error)
+    def comparisons(self) -> dict[str, "Comparison"]:
+        """The models' scores on each trait; or else their score or accuracy, under the name "".
 
-    @cached_property
-    def plan(self) -> "StudyPlan | str":
-        """The default plan for a next study, or the reason why there is none."""
-        from stability.decisions.plan import StudyPlan
+        Unrelated traits are never averaged. With many models, only the first trait is compared.
+        """
+        from stability.decisions.compare import MOST_MODELS
 
-        if isinstance(self.comparison, str):
-            return self.comparison
-        try:
-            return StudyPlan(self.comparison.measurements, seed=self.fit.seed)
-        except InputError as error:
-            return str(error)
+        main = self.model(self.main_scale)
+        measure, models = main.key.scale, len(main.llm_names)
+        if measure == "category" or models > MOST_MODELS:
+            return {}
+        chosen: list[tuple[str, str | None]] = [("", None)]
+        if measure == "score" and len(traits := self.score_decomposition[SUBSCALE]):
+            subscales = traits["instrument"] + "/" + traits["subscale"]
+            chosen = list(dict.fromkeys(zip(trait_names(traits), subscales, strict=True)))
+        if len(chosen) * math.comb(models, 2) > _MOST_PAIRS:
+            chosen = chosen[:1]
+        comparisons = {}
+        for trait, subscale in chosen:
+            with suppress(InputError):  # `stability compare` says why this one is not possible.
+                comparisons[trait] = self.fit.compare(subscale, measure=measure)
+        return comparisons
 
     @cached_property
     def choice_fit(self) -> "ChoiceFit | None":

@@ -7,10 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from stability.study.names import ALL
+from stability.study.study import Study
+
 NOT_ESTIMABLE = "not estimable"
 LONGEST_NAME = 100
 
 type Format = Callable[[float], str]
+
+_NOUNS = {
+    "idea": "question",
+    "perturbation": "prompt variant",
+    "profile": "persona",
+    "elicitation": "answer format",
+}
+_PLURAL_IN_S = ("model", "instrument", "template", "order", "language", "temperature", *_NOUNS)
 
 
 def percent(value: float) -> str:
@@ -20,6 +31,17 @@ def percent(value: float) -> str:
     if 1e-12 < value < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= value < 1 - 1e-12 else f"{value:z.1%}"
+
+
+def whole_percent(value: float) -> str:
+    if 1e-12 < value < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= value < 1 - 1e-12 else f"{value:z.0%}"
+
+
+def spanned(values: pd.Series, written: Format = whole_percent) -> str:
+    """From the lowest to the highest, or once if those read the same."""
+    return " to ".join(dict.fromkeys([written(values.min()), written(values.max())]))
 
 
 def probability(value: float) -> str:
@@ -40,14 +62,16 @@ def thousandths(value: float) -> str:
     return decimal(value, 3)
 
 
-def with_interval(row: Any, written: Format = percent, centre: str = "mean") -> str:
+def with_interval(
+    row: Any, written: Format = percent, centre: str = "mean", label: str = ""
+) -> str:
     """A row's estimate, then its `lower` and `upper` limits."""
     estimate = getattr(row, centre)
     if math.isnan(estimate):
         return NOT_ESTIMABLE
     if math.isnan(row.lower):
         return f"{written(estimate)} (no interval)"
-    return f"{written(estimate)} ({written(row.lower)} to {written(row.upper)})"
+    return f"{written(estimate)} ({label}{written(row.lower)} to {written(row.upper)})"
 
 
 def intervals(table: pd.DataFrame, written: Format = percent, centre: str = "mean") -> pd.Series:
@@ -93,6 +117,25 @@ def joined(names: Iterable[str], most: int = 6) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def noun_for(facet: str, *, plural: bool = False) -> str:
+    """The everyday word for one of the usual facets. A user's own facet keeps its name."""
+    noun = _NOUNS.get(facet, facet)
+    return noun if not plural else f"{noun}s" if facet in _PLURAL_IN_S else f"levels of {noun}"
+
+
+def design_of(study: Study) -> str:
+    """As in `4 models, 12 questions and 3 personas`."""
+    sizes = {facet: len(study.answers[facet].cat.categories) for facet in study.facets}
+    return joined((f"{n:,} {noun_for(f, plural=n > 1)}" for f, n in sizes.items()), len(sizes))
+
+
+def trait_names(subscales: pd.DataFrame) -> pd.Series:
+    """Each row's subscale, with its instrument where there are several."""
+    instrument, subscale = subscales["instrument"], subscales["subscale"]
+    names = subscale if instrument.nunique() == 1 else instrument + " " + subscale
+    return names.mask(subscale.isin(["total", ALL]) & (instrument != ALL), instrument)
 
 
 def part_of(shown: Sized, whole: Sized, which: str, plural: str) -> str:

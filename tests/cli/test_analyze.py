@@ -26,6 +26,8 @@ def analysis(stability, tmp_path_factory):
     frame = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
     frame["said"] = rng.choice(["-1", "0", "1", f"Hm {SCRIPT}"], len(frame))
     frame.to_csv(folder / "replies.csv", index=False)
+    plain = frame.drop(columns="said").query("`$t_1$` == 'plain'")
+    plain.assign(answer=rng.integers(2, size=len(plain))).to_csv(folder / "plain.csv", index=False)
     (folder / "items.csv").write_text("idea,subscale\n@q1,+care\nq2,+care\nq3,fair\nq4,fair\n")
     result = stability(
         *("analyze", folder / "replies.csv", "--out", folder / "out", "--options", "-1,0,1"),
@@ -48,10 +50,11 @@ def test_a_spent_budget_exits_with_3_and_the_report_opens_by_saying_so(analysis)
 
 def test_files_and_columns(analysis):
     headers = {
-        "decomposition": "scale,term,mean,lower,upper",
+        "decomposition": "scale,term,mean,lower,upper,moments",
         "metrics": "metric,model,facet,estimate,lower,upper",
-        "scores": "instrument,subscale,model,profile,estimate,lower,upper",
-        "checks": "scale,statistic,group,observed,lower,upper,passed",
+        "scores": "instrument,subscale,model,profile,estimate,lower,upper,"
+        "general_lower,general_upper",
+        "checks": "scale,statistic,group,observed,lower,upper,share,points,passed,inside",
     }
     for name, header in headers.items():
         assert (analysis.out / f"{name}.csv").read_text().splitlines()[0] == header
@@ -61,6 +64,7 @@ def test_files_and_columns(analysis):
     )
     tables = {f"{name}.csv" for name in (*headers, *views)}
     tables |= {"correlations.csv", "reliability.csv", "score_decomposition.csv"}
+    tables |= {"by_source.csv", "replies.csv", "effects.csv"}
     tables |= {"triage.csv", "methods.md", "methods.tex", "methods-1.svg", "methods-1.pdf"}
     assert set(snapshot(analysis.out)) == tables | {"report.html", "diagnostics.json", "fit.nc"}
     sums = pd.read_csv(analysis.out / "decomposition.csv").groupby("scale")["mean"].sum()
@@ -69,18 +73,21 @@ def test_files_and_columns(analysis):
 
 
 def test_results_are_printed_in_the_order_they_become_known(analysis):
-    marks = ["model=LLM", "Design audit", "Metrics per model", "Sampling", "Findings", "Report:"]
+    marks = ["model=LLM", "Sampling", "Findings", "Report:"]
     places = [analysis.result.output.index(mark) for mark in marks]
     assert places == sorted(places)
+    assert len(analysis.result.stdout.partition("Findings")[2].split()) < 250
 
 
-def test_text_stays_text_in_the_page_and_the_terminal(analysis):
+def test_text_stays_text_in_the_page_and_the_terminal(analysis, stability, tmp_path):
     assert "script" not in analysis.page.tags
     assert {SCRIPT, MATH, "Robustness to $t_1$"} <= set(analysis.page.plot_texts)
     assert f"Hm {SCRIPT}" in analysis.page.texts
     assert str(analysis.out.parent) not in analysis.page.source
-    assert "[/bold]" in analysis.result.stdout
-    assert "\x1b[2J" not in analysis.result.stdout
+    arguments = ("--out", tmp_path, "--options", "0,1")
+    shown = stability("describe", analysis.out.parent / "plain.csv", *arguments).stdout
+    assert "[/bold]" in shown
+    assert "\x1b[2J" not in shown
 
 
 def test_text_stays_text_in_every_spreadsheet(analysis):
@@ -110,7 +117,7 @@ def test_another_analysis_leaves_nothing_stale(analysis, stability, answers, tmp
     assert result.exit_code == 0
     assert set(snapshot(out)) ^ set(snapshot(analysis.out)) == {
         *("correlations.csv", "reliability.csv", "score_decomposition.csv"),
-        *("notes.txt", "scores.csv", "answered.csv", "run_dependence.csv"),
+        *("notes.txt", "scores.csv", "replies.csv", "answered.csv", "run_dependence.csv"),
     }
     assert set(pd.read_csv(out / "decomposition.csv")["scale"]) == {"category"}
     assert "Spec 'main-effects'" in Page(out / "report.html").text

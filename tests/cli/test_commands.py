@@ -70,8 +70,8 @@ def test_options_reach_the_reader(stability, tmp_path):
         *("--facets", "model,idea,lang", "--refusal-as-option", "--deterministic", "--seed", 1),
     )
     assert "Options: 'yes', 'no', 'refusal' (nominal, per idea, declared)" in result.stdout
-    assert "All 4 replies in the input hold a valid answer" in result.stdout
-    assert "Agreement across each facet" in result.stdout
+    assert "All 4 replies in the input hold" in Page(tmp_path / "out" / "report.html").text
+    assert "When only the lang changes" in result.stdout
     assert "declared deterministic" in result.stdout
     assert "--seed had no effect" in result.stdout
 
@@ -91,7 +91,9 @@ def test_listings(stability):
 
 def test_the_demo_analyses_the_real_example(stability, tmp_path):
     assert stability("demo", "--out", tmp_path).exit_code == 0
-    assert "model-written" in Page(tmp_path / "report.html").text
+    page = Page(tmp_path / "report.html")
+    assert "model-written" in page.text
+    assert len(page.visible.split()) <= 1500
     shares = pd.read_csv(tmp_path / "decomposition.csv").set_index(["scale", "term"])["mean"]
     # The chance that two repeats differ, as a share of that for any two answers, needs no model.
     counts = st.example().blocks[0].counts

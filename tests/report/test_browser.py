@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import stability as st
+from stability.report.headline import Headline
 from stability.report.output.folder import write_files
 from stability.report.tables import Description
 
@@ -29,12 +30,11 @@ function inspect(frame) {
   const box = element => element.getBoundingClientRect();
   return {
     width: page.documentElement.scrollWidth,
-    contents: all("nav a").map(a => [a.text, page.querySelector(`${a.hash} h2`).textContent]),
     requests: frame.contentWindow.performance.getEntriesByType("resource").map(r => r.name),
-    fetching: all("script, link, [src], [href]:not(nav a)").map(element => element.outerHTML),
+    fetching: all("script, link, [src], [href]").map(element => element.outerHTML),
     labels: all("label").map(label => label.textContent),
     tracks: all(".row .track").map(track => box(track).width),
-    bars: all("#section-2 .bar").map(bar => box(bar).width / box(bar.parentNode).width),
+    bars: all(".opening .bar").map(bar => box(bar).width / box(bar.parentNode).width),
   };
 }
 onload = () => {
@@ -82,12 +82,6 @@ def test_nothing_overflows_a_phone_or_crowds_out_the_plots(pages):
         assert min(page["tracks"]) > PHONE / 4
 
 
-def test_each_link_of_the_contents_leads_to_its_section(pages):
-    for page in pages.values():
-        assert len(page["contents"]) > 5
-        assert all(text == heading for text, heading in page["contents"])
-
-
 def test_nothing_is_fetched_and_hostile_names_stay_text(pages):
     for page in pages.values():
         assert page["requests"] == page["fetching"] == []
@@ -96,6 +90,6 @@ def test_nothing_is_fetched_and_hostile_names_stay_text(pages):
 
 
 def test_bars_are_as_long_as_their_shares(pages, plain_estimates):
-    page, shares = pages["fitted"], plain_estimates.decomposition["mean"]
+    page, shares = pages["fitted"], Headline(plain_estimates).shares["mean"]
     lengths = np.array(page["bars"])
     np.testing.assert_allclose(lengths / lengths.sum(), shares, atol=0.005)

@@ -46,13 +46,13 @@ def test_bars_and_lines_are_the_decomposition(plain_fit):
     }
 
 
-def test_plots_draw_on_the_axes_given_and_change_nothing_else(plain_fit, plain_estimates, keyed):
+def test_plots_draw_on_the_axes_given_and_change_nothing_else(plain_fit, keyed):
     plots = [
         (st.plot_per_model, plain_fit),
         (st.plot_per_level, plain_fit),
         (st.plot_checks, plain_fit),
-        (st.plot_comparison, plain_estimates.comparison),
-        (st.plot_plan, plain_estimates.plan),
+        (st.plot_comparison, plain_fit.compare()),
+        (st.plot_plan, plain_fit.plan()),
         (st.plot_metrics, keyed),
         (st.plot_scores, keyed),
         (st.plot_correlations, keyed),
@@ -78,15 +78,15 @@ def test_a_wrong_choice_names_the_right_ones(plain_fit):
     assert not pyplot.get_fignums()
 
 
-def test_displays_escape_names(plain_fit, plain_estimates, keyed):
+def test_displays_escape_names(plain_fit, keyed):
     spec = st.Spec(name=HOSTILE[0])
     for shown in (keyed, spec, replace(plain_fit, spec=spec)):
         assert "&lt;script&gt;" in shown._repr_html_()
         assert "<script" not in shown._repr_html_()
     assert str(spec.priors.concentration) in spec._repr_html_()
     assert f"{plain_fit.decomposition()['mean'].max():.3f}" in plain_fit._repr_html_()
-    assert "naive_lower" in plain_estimates.comparison._repr_html_()
-    assert "planned" in plain_estimates.plan._repr_html_()
+    assert "naive_lower" in plain_fit.compare()._repr_html_()
+    assert "planned" in plain_fit.plan()._repr_html_()
 
 
 def test_arviz_reads_the_draws(plain_fit):

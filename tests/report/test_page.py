@@ -21,8 +21,7 @@ def test_a_converged_fit_gets_a_self_contained_page_with_its_numbers(plain_fit, 
         assert matplotlib.rcParams["text.usetex"]
     assert page.texts[0].startswith("These answers are simulated")
     assert "not converged" not in page.text.lower()
-    assert page.links
-    assert all(link.startswith("#") for link in page.links)
+    assert not page.links
     assert not {"script", "link", "img"} & set(page.tags)
     assert plain_fit.study.sha256 in page.texts
     assert str(tmp_path) not in page.source
@@ -46,7 +45,7 @@ def test_a_study_without_models_ideas_or_noise_has_a_report(tmp_path):
     fit = st.fit(study, scale="category", budget=10, progress=False)
     with pytest.warns(st.ConvergenceWarning):
         page = Page(write_report(fit, tmp_path))
-    assert "The way of asking (profile, language), with all its interactions: 100.0%" in page.text
+    assert "Changing the way of asking (language) accounts for" in page.visible
     assert "The intervals have no width" in page.text
     assert "Consistency is 1 by declaration" in page.text
     assert "Least stable ideas" not in page.texts

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from stability.report.figures.palette import INK
+from stability.report.figures.palette import INK, text_on
 
 type Marker = Literal["dot", "square", "diamond", "triangle"]
 
@@ -22,6 +22,11 @@ class Bar:
     left: float
     right: float
     stripes: Sequence[str]  # from the top; an interaction has one for each facet
+    text: str = ""  # written on it
+
+    @property
+    def text_colour(self) -> str:
+        return text_on(self.stripes[0])
 
 
 @dataclass(frozen=True)

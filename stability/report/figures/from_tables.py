@@ -19,6 +19,7 @@ from stability.report.wording import (
 LONGEST_LABEL = 40
 OTHER_TERMS = "all other terms"  # as a column of stacked bars, it needs no stripes
 MARKERS: tuple[Marker, ...] = ("dot", "square", "triangle", "diamond")
+_ROOM_FOR_TEXT = 0.12
 
 
 def labels(names: pd.Index | pd.Series) -> list[str]:
@@ -37,16 +38,23 @@ def share_bars(table: pd.DataFrame, palette: Palette, label: str) -> Chart:
     return Chart(rows, Axis(label, low=0, as_percent=True))
 
 
-def stacked_bars(shares: pd.DataFrame, stripes: Mapping[str, Sequence[str]], label: str) -> Chart:
-    """One bar for each row of `shares`, with a segment for each column."""
-    ends = shares.fillna(0).cumsum(axis=1).to_numpy().tolist()
+def stacked_bars(
+    shares: pd.DataFrame,
+    stripes: Mapping[str, Sequence[str]],
+    label: str,
+    written: Format | None = None,
+) -> Chart:
+    """One bar for each row of `shares`, with a segment for each column.
+
+    If `written` is given, each segment that has the room shows its share.
+    """
     colours = [stripes.get(term, [PALE]) for term in shares.columns]
-    rows = [
-        Row(name, "", list(map(Bar, [0, *own], own, colours)))
-        if own[-1]
-        else Row(name, NOT_ESTIMABLE)
-        for name, own in zip(labels(shares.index), ends, strict=True)
-    ]
+    rows = []
+    for name, own in zip(labels(shares.index), shares.fillna(0).to_numpy(float), strict=True):
+        ends = own.cumsum().tolist()
+        texts = [written(share) if written and share >= _ROOM_FOR_TEXT else "" for share in own]
+        bars = list(map(Bar, [0, *ends], ends, colours, texts))
+        rows.append(Row(name, "", bars) if ends[-1] else Row(name, NOT_ESTIMABLE))
     terms = told_apart(shares.columns, LONGEST_NAME)
     legend = {term: Bar(0, 1, own) for term, own in zip(terms, colours, strict=True)}
     return Chart(rows, Axis(label, 0, 1, as_percent=True), legend)

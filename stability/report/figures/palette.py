@@ -57,6 +57,12 @@ def _colours_of(roles: Mapping[str, str]) -> dict[str, str]:
     return {role: colours[name] for role, name in first.items()} | colours
 
 
+def text_on(colour: str) -> str:
+    """Dark or white, whichever is easier to read on a colour."""
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return INK if 0.3 * red + 0.59 * green + 0.11 * blue > 130 else "#FFFFFF"
+
+
 def shade(value: float) -> str:
     """From orange at -1, through white, to purple at 1. NaN is grey."""
     if math.isnan(value):

@@ -27,6 +27,7 @@ from stability.report.figures.palette import INK, NEUTRAL, PALE
 
 _BAR_HEIGHT = 0.7  # of a row
 _MARKERS = {"dot": "o", "square": "s", "diamond": "D", "triangle": "^"}
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _HOLLOW = ("square", "diamond")
 _PLOT_WIDTH, _CELL_WIDTH, _MARGIN = 3.6, 0.45, 0.6  # inches
 _FILE_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "stability", "font.size": 9}
@@ -86,6 +87,9 @@ def _marks(chart: Chart, axes: Axes) -> None:
                 xs = bar.left, bar.right, bar.right, bar.left
                 boxes.append(np.column_stack([xs, (top, top, bottom, bottom)]))
                 colours.append(colour)
+            if bar.text:
+                middle = (bar.left + bar.right) / 2
+                axes.text(middle, y, bar.text, color=bar.text_colour, size="small", **_CENTRED)
         if len(row.bars) > 1:
             axes.vlines([bar.right for bar in row.bars[:-1]], y - 0.5, y + 0.5, "white", lw=1)
         for mark in row.intervals:
@@ -170,7 +174,7 @@ def _cells(heatmap: Heatmap, axes: Axes) -> None:
     axes.pcolormesh(*map(range, colours.shape[1::-1]), colours, edgecolors="white", linewidth=0.5)
     for y, row in enumerate(heatmap.cells):
         for x, cell in enumerate(row):
-            axes.text(x, y, cell.text, ha="center", va="center", color=INK, size="small")
+            axes.text(x, y, cell.text, color=INK, size="small", **_CENTRED)
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(heatmap.columns)), heatmap.columns, parse_math=False, **slanted)
     axes.grid(False)

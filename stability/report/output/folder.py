@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -56,13 +56,13 @@ def write_files(out: Path, description: Description, estimates: Estimates | None
             tables |= estimates.files(fitted=True)
         else:
             _protect_fit(out)
-        page = outline.page(description, estimates)
+        page = outline.page(description, estimates, _index(tables, estimates))
     with publishing.draft_for(out, _PAGES) as draft:
         if estimates:
             (draft / _DIAGNOSTICS).write_text(_diagnostics(estimates), "utf-8")
             estimates.fit.save(draft / FIT)
         if estimates and len(estimates.decomposition):
-            paper = [*page.alerts, *methods.for_a_paper(description, estimates)]
+            paper = [*page.alerts, *methods.for_a_paper(estimates)]
             write_paper(draft, methods.NAME, paper)
         _finish(draft / PAGE, page, tables)
     return out / PAGE
@@ -88,6 +88,20 @@ def _finish(file: Path, page: Page, tables: Mapping[str, pd.DataFrame]) -> None:
     for name, table in tables.items():
         write_csv(table, file.with_name(name))
     publishing.write_page(file, render(page))
+
+
+def _index(tables: Collection[str], estimates: Estimates | None) -> dict[str, str]:
+    """What each file holds, with those for a paper first."""
+    index = {PAGE: "This page"}
+    if estimates and len(estimates.decomposition):
+        files = ", ".join(paper_files(methods.NAME, methods.FIGURES))
+        index[files] = "The methods paragraph, the table of shares and the opening figure"
+    registry = (*Estimates.registry, *Description.registry)
+    index |= {table.file: table.holds for table in registry if table.file in tables}
+    if estimates:
+        index[_DIAGNOSTICS] = "Whether the sampler converged"
+        index[FIT] = "The fit and all the answers, for load_fit and ArviZ"
+    return index
 
 
 def _protect_fit(out: Path) -> None:

@@ -1,11 +1,12 @@
 """Sections as one self-contained HTML page."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from stability.report.elements import Alert, Section
+from stability.report.elements import Alert, Element, Section
+from stability.report.glossary import terms_in
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class Page:
     title: str
     subtitle: str
     alerts: Sequence[Alert]
-    sections: Sequence[Section]
+    opening: Sequence[Element]
+    questions: Mapping[str, Sequence[Section]] = field(default_factory=dict)  # folded
 
 
 def render(page: Page) -> str:
@@ -24,5 +26,5 @@ def render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(kind=lambda part: type(part).__name__)
+    templates.filters.update(kind=lambda part: type(part).__name__, terms=terms_in)
     return templates.get_template("page.html").render(page=page)

@@ -1,12 +1,14 @@
 """A section as Markdown and LaTeX, with its figures as SVG and PDF, to paste into a paper."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stability.report.elements import (
     Alert,
     Bullets,
+    Caution,
     Element,
     Figure,
     Lead,
@@ -17,6 +19,11 @@ from stability.report.elements import (
 
 _KINDS = ("svg", "pdf")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&#@^]|^[-+=]")
+_GREEK = {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεζηθκμνξπρστφχψω"}
+_PREAMBLE = (
+    r"% Needs \usepackage{booktabs,graphicx,longtable}.",
+    "% Names in other scripts than Latin need XeLaTeX or LuaLaTeX, and a font for them.",
+)
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # else arguments of \\ and \item
@@ -28,6 +35,12 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
     }
+    # pdfLaTeX knows these only as mathematics.
+    | {
+        sign: rf"\ensuremath{{\{command}}}"
+        for sign, command in (_GREEK | {"λ": "lambda", "≤": "le", "≥": "ge", "Σ": "Sigma"}).items()
+    }
+    | {"−": "--"}
 )
 
 
@@ -39,7 +52,7 @@ def paper_files(name: str, figures: int) -> list[str]:
 def write_paper(folder: Path, name: str, parts: Iterable[Element]) -> None:
     from stability.report.figures.to_matplotlib import save  # Matplotlib is slow to import.
 
-    markdown, latex, figures = [], [r"% Needs \usepackage{booktabs,graphicx,longtable}"], 0
+    markdown, latex, figures = [], ["\n".join(_PREAMBLE)], 0
     for part in _flattened(parts):
         if isinstance(part, Figure):
             figures += 1
@@ -70,7 +83,7 @@ def _as_markdown(part: Element, image: str) -> str:
         case Table(caption, rows):
             head, *body = (f"| {' | '.join(map(_markdown, row))} |" for row in _rows(part))
             return "\n".join([f"{_markdown(caption)}\n", head, "|---" * rows.shape[1] + "|", *body])
-        case str(text) | Verbatim(text):
+        case str(text) | Caution(text) | Verbatim(text):
             return _markdown(text)
 
 
@@ -89,7 +102,7 @@ def _as_latex(part: Element, image: str) -> str:
             head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(part))
             top = [f"{{{'l' * rows.shape[1]}}}", rf"\caption{{{_latex(caption)}}} \\", r"\toprule"]
             lines = _environment("longtable", *top, head, r"\midrule", *body, r"\bottomrule")
-        case str(text) | Verbatim(text):
+        case str(text) | Caution(text) | Verbatim(text):
             lines = [_latex(text)]
     return "\n".join(lines)
 

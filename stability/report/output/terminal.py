@@ -1,4 +1,4 @@
-"""The parts of a report, printed. Figures are left to the page."""
+"""The parts of a report, printed. A figure is left to the page, unless it brings its numbers."""
 
 import re
 
@@ -6,7 +6,17 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from stability.report.elements import Alert, Bullets, Element, Lead, Section, Table, Verbatim
+from stability.report.elements import (
+    Alert,
+    Bullets,
+    Caution,
+    Element,
+    Figure,
+    Lead,
+    Section,
+    Table,
+    Verbatim,
+)
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -22,6 +32,10 @@ def show(*parts: Element) -> None:
                 console.print(_plain(text))
             case Alert(text):
                 console.print(_plain(text, "bold red"))
+            case Caution(text):
+                console.print(_plain(text, "yellow"))
+            case Figure(caption, _, numbers) if numbers is not None:
+                show(Table(caption, numbers))
             case Lead(text):
                 console.print(_plain(text, "bold"))
             case Bullets(texts):

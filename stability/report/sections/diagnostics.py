@@ -3,38 +3,32 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from scipy.special import bdtrc
 
-from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
+from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar, Chart, Interval, Row
 from stability.report.figures.palette import INK, LIGHT
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import counted, decimal, joined, part_of, shortened, thousandths
 
-_CHANCE = 0.05  # that a sound model fails one check
-_NOISE = "the split between noise and the other terms"
-_AT_STAKE = {  # by how a statistic's name starts; {} is the rest of it
-    "frequency of ": "the share of model",
-    "unanimous cells": _NOISE,
-    "consistency": _NOISE,
-    "within-cell score variance": _NOISE,
-    "robustness to ": "the shares of {} and its interactions",
-    "agreement across ": "the split between {} and the residual",
-}
 
-
-@section("Predictive checks")
+@section("Does the fit reproduce the answers?")
 def predictive_checks(estimates: Estimates) -> Iterator[Element]:
     checks = estimates.checks
     yield (
-        "Would the fitted model produce answers like these? A check passes if the observed value "
-        "lies in the central 95% of the model's replications, so about one in twenty fails by "
-        "chance. In a large study a gap too small to matter can fail too: look at its size."
+        "Would the fitted model produce answers like these? A check fails if the observed value "
+        "lies outside the central 95% of the model's replications, and the gap would misstate one "
+        "of an LLM's shares by a percentage point or more. Up to one in twenty fails by chance."
     )
-    yield verdict(checks)
-    failed = _failed(checks)
-    yield Bullets(list(_consequences(failed)))
+    failed = checks[~checks["passed"]].sort_values("points", ascending=False)
+    if failed.empty:
+        yield f"All {len(checks):,} predictive checks pass."
+        return
+    yield (
+        f"The fit {failures(checks)}. The reported shares and their intervals are corrected for "
+        "that, towards the method of moments. Imputed cells are not. Consistency, robustness, "
+        "agreement and scores do not rest on the fit."
+    )
     for _, own in by_scale(checks):
         if not own["passed"].all():
             yield check_figure(own)
@@ -43,12 +37,14 @@ def predictive_checks(estimates: Estimates) -> Iterator[Element]:
     rows["Replicated"] = [
         f"{thousandths(row.lower)} to {thousandths(row.upper)}" for row in failed.itertuples()
     ]
-    yield Table("Failed checks, widest gap first", rows, "checks.csv", folded=True)
+    rows["Share concerned"] = failed["share"]
+    rows["Misstated by (points)"] = failed["points"].map("{:.1f}".format)
+    yield Table("Failed checks, the gravest first", rows, "checks.csv")
 
 
 def check_figure(checks: pd.DataFrame) -> Figure:
-    """One scale's checks of the statistic with the widest gap."""
-    ranked = checks.loc[_gaps(checks).sort_values(ascending=False).index]
+    """One scale's checks of the statistic whose failure matters most."""
+    ranked = checks.sort_values(["passed", "inside", "points"], ascending=[True, True, False])
     statistic = ranked["statistic"].iloc[0]
     own = ranked[ranked["statistic"] == statistic]
     shown = own.head(MOST_FIGURE_ROWS)
@@ -70,57 +66,16 @@ def check_figure(checks: pd.DataFrame) -> Figure:
     return Figure(caption + part_of(shown, own, "worst", "models"), chart)
 
 
-def _gaps(checks: pd.DataFrame) -> pd.Series:
-    """How far each observed value lies outside its interval; negative inside."""
-    return (checks["lower"] - checks["observed"]).clip(lower=checks["observed"] - checks["upper"])
-
-
-def verdict(checks: pd.DataFrame) -> str:
-    failed, total = int((~checks["passed"]).sum()), len(checks)
-    if not failed:
-        return f"All {total:,} predictive checks pass."
-    tally = f"{failed:,} of {total:,} predictive checks failed"
-    if bdtrc(failed - 1, total, _CHANCE) >= _CHANCE:
-        return f"{tally}; chance alone would fail about one in twenty."
-    at_stake = joined(_failed(checks)["at_stake"].unique(), 3)
+def failures(checks: pd.DataFrame) -> str:
+    """Completes a sentence about a fit that fails some checks."""
+    points = checks["points"][~checks["passed"]]
     return (
-        f"{tally}, well over the one in twenty expected by chance. The fit misses something in "
-        f"these answers, and the intervals allow for that only in part. Quote with care {at_stake}."
-        " Consistency, robustness, agreement and scores do not rest on the fit."
+        f"fails {len(points):,} of {len(checks):,} checks against the answers, by up to "
+        f"{points.max():.1f} percentage points of one model's share"
     )
 
 
-def _failed(checks: pd.DataFrame) -> pd.DataFrame:
-    """Widest gap first."""
-    failed = checks.assign(gap=_gaps(checks))[~checks["passed"]].sort_values("gap", ascending=False)
-    return failed.assign(at_stake=failed["statistic"].map(_at_stake))
-
-
-def _at_stake(statistic: str) -> str:
-    for start, text in _AT_STAKE.items():
-        if statistic.startswith(start):
-            return text.format(shortened(statistic.removeprefix(start)))
-    return "all the shares"
-
-
-def _consequences(failed: pd.DataFrame) -> Iterator[str]:
-    for (scale, at_stake), rows in failed.groupby(["scale", "at_stake"], sort=False):
-        statistics = joined(map(shortened, rows["statistic"].unique()), 3)
-        models = joined(map(shortened, rows["group"].unique()), 3)
-        yield (
-            f"On {scale}, the fit misses {statistics} for {models}, by up to "
-            f"{rows['gap'].max():.2g}. Unless that is chance, {at_stake} may be off."
-        )
-
-
-def verdicts(estimates: Estimates) -> Iterator[str]:
-    yield _on_convergence(estimates)
-    if len(estimates.decomposition):
-        yield verdict(estimates.checks)
-        yield _on_priors(estimates.prior_sensitivity)
-
-
-@section("Prior sensitivity")
+@section("Do the priors matter?")
 def prior_sensitivity(estimates: Estimates) -> Iterator[Element]:
     table = estimates.prior_sensitivity
     yield "Sensitivity is how far a share's posterior moves as the priors gain or lose weight."
@@ -141,7 +96,7 @@ def _on_priors(table: pd.DataFrame) -> str:
     return f"The priors have a say in the shares of {joined(named)}; quote those with care.{rest}"
 
 
-@section("Convergence")
+@section("Did the sampler converge?")
 def convergence(estimates: Estimates) -> Iterator[Element]:
     yield _on_convergence(estimates)
     rows = [

@@ -1,54 +1,131 @@
-"""A methods paragraph with the study's own numbers."""
+"""A methods paragraph for the scale that the report opens with."""
 
 from collections.abc import Iterator
 
-from stability.report.elements import Element, section
-from stability.report.sections import comparison, plan, shares
-from stability.report.tables import Description, Estimates
-from stability.report.wording import counted, joined, percent, with_interval
+from stability.report.elements import Element, Table, section
+from stability.report.headline import Headline
+from stability.report.sections import shares
+from stability.report.tables import Estimates
+from stability.report.wording import (
+    columns_of,
+    counted,
+    design_of,
+    intervals,
+    joined,
+    percent,
+    shortened,
+)
+from stability.study.study import Study
 
 NAME, FIGURES = "methods", 1
+_OUTCOMES = {
+    "category": "the chosen option",
+    "score": "the numerical score",
+    "accuracy": "whether a reply was right",
+}
 
 
-@section("Methods, for a paper")
-def methods(description: Description, estimates: Estimates) -> Iterator[Element]:
-    yield paragraph(description, estimates)
-    yield f"{NAME}.md and {NAME}.tex hold this, with the table of shares and a figure."
-
-
-def for_a_paper(description: Description, estimates: Estimates) -> Iterator[Element]:
-    yield paragraph(description, estimates)
-    yield from shares.share_tables(estimates.decomposition, "decomposition.csv", folded=False)
-    yield from shares.term_figures(estimates, estimates.decomposition)[:FIGURES]
-
-
-def paragraph(description: Description, estimates: Estimates) -> str:
-    study, table = description.study, estimates.decomposition
-    facets = (
-        f"{name} ({counted(study.answers[name].nunique(), 'level')})" for name in study.facets
+@section("A methods paragraph")
+def methods(estimates: Estimates) -> Iterator[Element]:
+    yield paragraph(Headline(estimates))
+    yield (
+        f"Add how you collected the answers. {NAME}.md and {NAME}.tex hold this paragraph, with "
+        "the table of shares and the opening figure."
     )
+
+
+def for_a_paper(estimates: Estimates) -> Iterator[Element]:
+    top = Headline(estimates)
+    yield paragraph(top)
+    if top.of_traits:
+        table = estimates.score_decomposition.dropna(subset="mean")
+        rows = columns_of(table, "instrument", "subscale", "term")
+        rows["Share (95% interval)"] = intervals(table)
+        yield Table("Shares of the variance of each subscale's score", rows)
+    yield from shares.share_tables(top.rows_of(estimates.decomposition), "decomposition.csv")
+    if len(top.shares):
+        yield top.figure
+
+
+def paragraph(top: Headline) -> str:
+    parts = (_data(top.estimates.fit.study), _model(top), _sampling(top), _criticism(top))
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def _data(study: Study) -> Iterator[str]:
     replies = int(study.replies.sum())
+    yield f"We analysed {counted(replies, 'reply', 'replies')} ({design_of(study)})."
     valid = study.replies[study.answers["status"] == "valid"].sum() / replies
-    known = study.provenance.validity_known
-    scale = table["scale"].iloc[0]
-    largest = table[table["scale"] == scale].nlargest(3, "mean")
-    verdict = estimates.diagnostics[scale]
-    sentences = [
-        f"We analysed {counted(replies, 'reply', 'replies')} by {joined(facets, most=10)}.",
-        f"Of these, {percent(valid)} held a valid answer; the rest were left out."
-        if known and valid < 1
-        else "",
-        f"We fitted a Bayesian hierarchical model (spec {estimates.fit.spec.name}) with "
-        f"llm-stability {estimates.fit.versions['llm-stability']}, and split the variance of the "
-        "answers by a functional analysis of variance of each posterior draw, with cells weighted "
-        "equally.",
-        f"On the {scale} scale, {verdict.chains} chains of {verdict.draws:,} draws gave a "
-        f"smallest effective sample size of {verdict.min_ess:,.0f} and a largest R-hat of "
-        f"{verdict.max_rhat:.3f}" + ("." if verdict.converged else ", and had NOT converged."),
-        "Its largest shares, with 95% credible intervals for the levels studied, were "
-        + joined(f"{row.term} at {with_interval(row)}" for row in largest.itertuples())
-        + ".",
-        "" if isinstance(estimates.comparison, str) else comparison.method(estimates.comparison),
-        "" if isinstance(estimates.plan, str) else plan.method(estimates.plan),
-    ]
-    return " ".join(filter(None, sentences))
+    if not study.provenance.validity_known:
+        yield "The source had dropped or retried invalid replies, so their rate is unknown."
+    elif valid < 1:
+        treated = "counted as wrong (failed calls aside)" if study.has_target else "were left out"
+        yield f"Of these, {percent(valid)} held a valid answer; the rest {treated}."
+
+
+def _model(top: Headline) -> Iterator[str]:
+    from stability.spec.in_words import in_words  # `describe` does without the models' code.
+
+    fit, models = top.estimates.fit, [top.estimates.model(label) for label in top.labels]
+    yield (
+        f"We used llm-stability {fit.versions['llm-stability']}, with the spec {fit.spec.name} and "
+        f"the seed {fit.seed}."
+    )
+    if top.coverage < 1 or len(models) > 1:
+        yield (
+            "Blocks of answers with different options or designs were fitted apart; we report "
+            f"{len(models)}, with {percent(top.coverage)} of the answered conditions."
+        )
+    yield from dict.fromkeys(map(in_words, models))
+    scope = "" if models[0].cells.options.shared else " within questions"
+    yield (
+        f"We split the variance of {_OUTCOMES[models[0].key.scale]}{scope} by a functional "
+        "analysis of variance of each posterior draw, weighting all conditions equally, and "
+        "corrected the draws towards the method of moments as far as the two disagreed."
+    )
+    if top.of_traits:
+        yield (
+            "Subscale scores, with reverse-keyed items mirrored, were decomposed from the answers "
+            "themselves, allowing for their measurement error."
+        )
+    if top.imputed:
+        most = "up to " * (len(models) > 1)
+        yield (
+            f"Conditions without a valid answer ({most}{percent(top.imputed)}) were imputed from "
+            "the posterior, which assumes that they are missing at random."
+        )
+    yield "We report posterior means and 95% credible intervals, for the levels studied."
+
+
+def _sampling(top: Headline) -> Iterator[str]:
+    verdicts = [top.estimates.diagnostics[label] for label in top.labels]
+    least = "at least " * (len({own.draws for own in verdicts}) > 1)
+    yield (
+        f"The No-U-Turn sampler (nutpie {top.estimates.fit.versions['nutpie']}) ran "
+        f"{verdicts[0].chains} chains of {least}{min(own.draws for own in verdicts):,} draws after "
+        f"warm-up, with {counted(sum(own.divergences for own in verdicts), 'divergence')}; the "
+        f"smallest effective sample size was {min(own.min_ess for own in verdicts):,.0f} and "
+        f"the largest R-hat {max(own.max_rhat for own in verdicts):.3f}."
+    )
+    if not all(own.converged for own in verdicts):
+        yield "The chains had NOT converged."
+
+
+def _criticism(top: Headline) -> Iterator[str]:
+    checks, priors = top.rows_of(top.estimates.checks), top.rows_of(top.estimates.prior_sensitivity)
+    failed = checks[~checks["passed"]]
+    if failed.empty:
+        yield f"All {len(checks):,} posterior predictive checks passed."
+    else:
+        worst = failed.loc[failed["points"].idxmax()]
+        yield (
+            f"Of {len(checks):,} posterior predictive checks, {len(failed):,} failed "
+            f"({joined(map(shortened, failed['statistic'].unique()), 12)}): the statistic lay "
+            "outside the central 95% of its replicates, and the uncorrected model would misstate "
+            f"a share by a percentage point or more, at most by {worst['points']:.1f} "
+            f"({worst['share']}, for {shortened(worst['group'])})."
+        )
+    if priors["sensitivity"].notna().any():
+        terms = priors["term"][priors["sensitive"]].unique()
+        found = f"the {'shares' if len(terms) > 1 else 'share'} of {joined(terms, 12)}"
+        yield f"Power scaling found {found if len(terms) else 'no share'} sensitive to the priors."

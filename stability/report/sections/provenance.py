@@ -1,20 +1,21 @@
-"""What was read, how it is laid out, and what it takes to repeat the analysis."""
+"""What was read, what was estimated from it, and what was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 
 import pandas as pd
 
 from stability.errors import listing
 from stability.report.elements import Bullets, Element, Section, Table, Verbatim, section
-from stability.report.tables import Estimates
-from stability.report.wording import counted
+from stability.report.tables import MOST_SCALES, Estimates
+from stability.report.wording import counted, joined
 from stability.study.design_audit import audit_design
 from stability.study.options import Options
 from stability.study.study import Study
 
 _MOST_OPTION_SETS = 4
 _DESCRIBING = ("llm-stability", "numpy", "pandas", "scipy")
+_CASES = {"per idea": "per-idea options", "joint": "facets that were not crossed"}
 
 
 @section("Input")
@@ -34,7 +35,7 @@ def what_was_read(study: Study) -> Iterator[Element]:
     yield Bullets([*origin.notes, f"Facets: {', '.join(facets)}.", *options, *declared])
 
 
-@section("Provenance")
+@section("The input, and how to repeat the analysis")
 def provenance(study: Study, estimates: Estimates | None) -> Iterator[Element]:
     yield from what_was_read(study).parts
     facts = {"Input SHA-256": study.sha256}
@@ -82,3 +83,38 @@ def _condensed(findings: pd.DataFrame) -> Iterator[str]:
     yield from findings["text"][~crossed]
     others = findings["kind"].isin(["joint", "nested", "sparse", "incomplete"]).any()
     yield f"All {crossed.sum()} {'other pairs' if others else 'pairs'} of facets are fully crossed."
+
+
+@section("What was estimated")
+def estimand(estimates: Estimates) -> Iterator[Element]:
+    yield (
+        "Shares describe the models, questions and conditions in this study, not others like them. "
+        "A share is never negative, so an interval that excludes zero is no finding."
+    )
+    table, spec = estimates.decomposition, estimates.fit.spec
+    yield f"The spec is {spec.name}" + (f": {spec.description}." if spec.description else ".")
+    if (table["upper"] - table["lower"] < 1e-9).all():
+        yield "The intervals have no width, since every cell's answers are taken as known."
+    labels = table["scale"].unique()
+    if len(labels) > MOST_SCALES:
+        yield f"The first {MOST_SCALES} of {len(labels)} scales are shown. The files hold them all."
+    yield "Compare shares between studies only if the same special cases apply:"
+    yield Bullets([f"{label}: {_cases(estimates, label)}." for label in labels[:MOST_SCALES]])
+
+
+def _cases(estimates: Estimates, label: str) -> str:
+    cases = [name for kind, name in _CASES.items() if kind in estimates.kinds_of(label)]
+    if estimates.fit.spec.cell_effect and not estimates.model(label).separates_noise:
+        cases.insert(0, "few repeats")
+    return joined(cases) or f"none (they are few repeats, {joined(_CASES.values())})"
+
+
+@section("The files in this folder")
+def index(files: Mapping[str, str], *, fitted: bool) -> Iterator[Element]:
+    yield Bullets([f"{name}: {holds}." for name, holds in files.items()])
+    yield "In the tables, lower and upper are the limits of a 95% interval."
+    if fitted:
+        yield (
+            "From this folder, stability compare DIR compares the models in other ways, and "
+            "stability plan DIR designs a next study."
+        )

@@ -25,20 +25,12 @@ from stability.study.names import IDEA, MODEL
 _STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET, _IDEAS_SHOWN = 7, 3, 4, 10
 
 
-@section("Further views")
-def further_views(estimates: Estimates) -> Iterator[Element]:
-    yield _by_role(estimates)
-    yield _total_effects(estimates)
-    yield _per_model(estimates)
-    yield _per_level(estimates)
-
-
-@section("A second view: new levels")
+@section("Shares over new questions and prompts")
 def generalised(estimates: Estimates) -> Iterator[Element]:
     table = estimates.generalised[estimates.generalised["sampled"] != ""]
     if table.empty:
         return
-    yield Lead("This view answers another question than the findings above. Say which you quote.")
+    yield Lead("This view answers another question than the other shares do. Say which you quote.")
     yield (
         "What would the shares be over new levels like these? That assumes that the study's levels "
         "are a random sample, which hand-picked ones are not. Intervals are wider, most of all "
@@ -50,28 +42,27 @@ def generalised(estimates: Estimates) -> Iterator[Element]:
     yield from share_tables(table, "generalised.csv", "Generalised share")
 
 
-@section("By role")
-def _by_role(estimates: Estimates) -> Iterator[Element]:
+@section("Shares by kind of factor")
+def by_role(estimates: Estimates) -> Iterator[Element]:
     if estimates.by_role["term"].equals(estimates.decomposition["term"]):
-        yield "Each role has one facet, so the shares by role are those of the decomposition."
         return
     yield "The facets of each role are taken together."
     yield from share_tables(estimates.by_role, "by_role.csv")
 
 
-@section("Total effects")
-def _total_effects(estimates: Estimates) -> Iterator[Element]:
+@section("The total effect of each factor")
+def total_effects(estimates: Estimates) -> Iterator[Element]:
     yield (
         "Each facet with every interaction that it takes part in. These overlap, so they do not "
         "sum to 100%. Where some interactions were not estimated, as without repeats, each is a "
-        "floor."
+        "lower bound."
     )
     yield from term_figures(estimates, estimates.total_effects, "Total share")
     yield from share_tables(estimates.total_effects, "total_effects.csv", "Total share")
 
 
 @section("What moves each model")
-def _per_model(estimates: Estimates) -> Iterator[Element]:
+def per_model(estimates: Estimates) -> Iterator[Element]:
     if estimates.per_model.empty:
         return
     yield (
@@ -104,8 +95,8 @@ def per_model_figure(estimates: Estimates, rows: pd.DataFrame) -> Figure:
     return Figure(estimates.title(rows["scale"].iloc[0]) + cut, chart)
 
 
-@section("Which levels move answers, and which way")
-def _per_level(estimates: Estimates) -> Iterator[Element]:
+@section("What shifts the answers most, and which way")
+def per_level(estimates: Estimates) -> Iterator[Element]:
     viewed = set(estimates.per_level["facet"])
     if lacking := [name for name in estimates.total_effects["term"].unique() if name not in viewed]:
         yield (
@@ -162,15 +153,15 @@ def _extreme_levels(rows: pd.DataFrame) -> pd.DataFrame:
     return top.iloc[np.lexsort((-top["mean"], order))]
 
 
-@section("Item triage")
+@section("What makes an answer flip")
 def triage(estimates: Estimates) -> Iterator[Element]:
     if estimates.triage.empty:
         return
     yield (
         "The chance that one model gives two different answers to an idea when each is asked in a "
         "random condition. Noise is the chance for plain repeats, and a facet's column is what "
-        "redrawing that facet alone adds. These overlap. Without repeats they are floors, and the "
-        "rest is the residual."
+        "redrawing that facet alone adds. These overlap. Without repeats they are lower bounds, "
+        "and the rest is the residual."
     )
     for label, table in by_scale(estimates.triage):
         top = table[table[IDEA].isin(table[IDEA].unique()[:_IDEAS_SHOWN])]

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Table, section
+from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
-from stability.report.figures.palette import Palette
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import intervals, joined, part_of, percent, with_interval
 
 
-@section("Variance decomposition")
+@section("Every share of the variance of single answers")
 def decomposition(estimates: Estimates) -> Iterator[Element]:
     table = _with_truth(estimates)
     yield (
-        "Each scale's shares sum to 100%, and lines are 95% credible intervals. A term such as "
-        "model:idea is an interaction: how much the effect of one facet depends on the other. "
-        "It has a stripe of each facet's colour."
+        "Each scale's shares sum to 100%, and lines are 95% credible intervals. An interaction has "
+        "a stripe of each facet's colour. The opening figure adds these terms up: the way of "
+        "asking has every term with one of its facets, the persona every other term with a "
+        "profile, and the model includes model:idea."
     )
-    yield _on_left_over(set(table["term"]))
+    yield Bullets([f"{label}: {largest(terms)}" for label, terms in by_scale(table)])
     if estimates.truth is not None:
         yield "Diamonds mark the true shares of the simulation."
     yield from term_figures(estimates, table)
@@ -43,11 +43,6 @@ def _with_truth(estimates: Estimates) -> pd.DataFrame:
     return table if truth is None else table.merge(truth, "left", ["scale", "term"])
 
 
-def share_figures(table: pd.DataFrame, palette: Palette) -> Iterator[Figure]:
-    for label, terms in by_scale(table):
-        yield Figure(label, from_tables.share_bars(terms.set_index("term"), palette, "Share"))
-
-
 def term_figures(estimates: Estimates, table: pd.DataFrame, what: str = "Share") -> list[Figure]:
     """A bar chart of the terms for each scale in `table`."""
     figures = []
@@ -65,6 +60,8 @@ def share_tables(
 ) -> Iterator[Table]:
     for label, terms in by_scale(table):
         rows = pd.DataFrame({"Term": terms["term"], "Share (95% interval)": intervals(terms)})
+        if "moments" in terms and terms["moments"].notna().any():
+            rows["By moments, with no model"] = terms["moments"].map(percent)
         if "share" in terms:
             rows["True share (simulated)"] = terms["share"].map(percent)
         yield Table(f"{what}s: {label}", rows, file, folded)
@@ -83,16 +80,6 @@ def largest(terms: pd.DataFrame) -> str:
     if rivals.empty:
         return "There is no variance to decompose."
     named = joined((f"{row.term} at {with_interval(row)}" for row in rivals.itertuples()), 4)
-    verdict = f"The largest single term is {named}."
     if len(rivals) > 1:
-        verdict = f"No single term is clearly the largest: the intervals overlap for {named}."
-    return f"{verdict} {_on_left_over(set(rivals['term']) - {'noise'})}".strip()
-
-
-def _on_left_over(terms: set[str]) -> str:
-    meanings = {
-        "higher_order": "the interactions that have no row of their own",
-        "noise": "the variation between repeats of the same prompt",
-        "residual": "noise together with the interactions that have no row of their own",
-    }
-    return " ".join(f"The term {n} is {text}." for n, text in meanings.items() if n in terms)
+        return f"No single term is clearly the largest: the intervals overlap for {named}."
+    return f"The largest single term is {named}."

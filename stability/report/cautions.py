@@ -1,0 +1,90 @@
+"""Problems with the input or the fit that could change the main finding, a sentence to a kind."""
+
+from collections.abc import Iterator
+
+from stability.errors import setting
+from stability.report.elements import Alert, Caution
+from stability.report.headline import Headline
+from stability.report.sections import diagnostics, non_answers, psychometrics
+from stability.report.tables import Description, Estimates
+from stability.report.wording import joined, shortened, whole_percent
+
+_NOTABLE = 0.01  # Smaller fractions of non-answers or of empty cells are reported further down.
+_LARGE_SHARE = 0.05  # The priors' say in a smaller share cannot change the main finding.
+
+
+def alerts(description: Description, estimates: Estimates | None = None) -> list[Alert]:
+    """What comes before everything else."""
+    texts = []
+    if estimates and estimates.unconverged:
+        texts.append(
+            f"This fit has not converged, so do not quote the shares, intervals or checks of "
+            f"{joined(estimates.unconverged)}: fit again with a larger budget."
+        )
+    if description.study.provenance.simulated:
+        texts.append("These answers are simulated, so nothing here describes a real LLM.")
+    texts.append(non_answers.unequal_parse_rates(description))
+    return [Alert(text) for text in texts if text]
+
+
+def on_input(description: Description, top: Headline | None) -> Caution | None:
+    problems = [*_of_replies(description), *(_of_design(top) if top else ())]
+    return Caution(f"Mind that {'; '.join(problems)}.") if problems else None
+
+
+def on_fit(top: Headline) -> Caution | str:
+    estimates = top.estimates
+    if set(top.labels) & set(estimates.unconverged):
+        return ""
+    checks = top.rows_of(estimates.checks)
+    # Trait scores are decomposed from the answers themselves, and the fit only fills in gaps.
+    fills_in = top.imputed >= _NOTABLE
+    priors = top.rows_of(estimates.prior_sensitivity).merge(estimates.decomposition)
+    leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
+    leans &= fills_in or not top.of_traits
+    text = "The statistical fit converged and passes its checks against the answers"
+    if misfit := not checks["passed"].all():
+        matters = "matters for the answers that it fills in"
+        text = f"The statistical fit converged but {diagnostics.failures(checks)}, which " + (
+            matters if fills_in else "the shares here allow for"
+        )
+    if leans:
+        text += "; some shares depend noticeably on its prior assumptions"
+    return Caution(f"{text}.") if leans or (misfit and fills_in) else f"{text}."
+
+
+def _of_replies(description: Description) -> Iterator[str]:
+    study, dependence = description.study, description.run_dependence
+    if not study.provenance.validity_known:
+        yield "the source dropped or retried invalid replies without counting them"
+    elif (rate := description.non_answers["rate"].iloc[0]) >= _NOTABLE:
+        treated = "count as wrong" if study.has_target else "are left out"
+        yield f"{whole_percent(rate)} of the replies hold no answer and {treated}"
+    if not all(options.declared for options in study.option_sets):
+        yield f"the options were taken from the data (declare them with {setting('options')})"
+    if psychometrics.on_keys(description):
+        yield "some items run against the rest of their trait, as if a reverse key were missing"
+    if dependence["dependent"].any():
+        models = joined(map(shortened, dependence["model"][dependence["dependent"]]), 3)
+        yield f"answers within a run move together for {models}, so shares may look too certain"
+
+
+def _of_design(top: Headline) -> Iterator[str]:
+    estimates = top.estimates
+    if top.coverage < 1:
+        yield (
+            f"this covers {whole_percent(top.coverage)} of the answered prompts, since the others "
+            "differ in options or design"
+        )
+    left_out = estimates.audit[estimates.audit["kind"] == "left out"]
+    if len(left_out) and not top.of_accuracy:
+        yield f"at least one {joined(left_out['facets'])} has no valid answer at all"
+    if top.imputed >= _NOTABLE:
+        yield (
+            f"{whole_percent(top.imputed)} of the pairings of a model with a prompt have no answer "
+            "and are filled in by the fit"
+        )
+    if "residual" in set(top.shares["source"]) and not top.of_traits:
+        yield "with too few repeats, some effects of the prompt are counted as unexplained"
+    if not estimates.model(top.labels[0]).cells.options.shared:
+        yield "options differ by question, so only variation within questions is counted"

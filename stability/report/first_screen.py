@@ -1,0 +1,218 @@
+"""The study's answer in one figure and at most five sentences, no stronger than its intervals."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import pandas as pd
+
+from stability.metrics.distances import TOTAL_VARIATION
+from stability.report import cautions
+from stability.report.elements import Element, Figure, Lead
+from stability.report.headline import ASKING, LEFT_OVER, PERSONA, Headline
+from stability.report.sections import accuracy, metrics, people
+from stability.report.tables import Description, Estimates
+from stability.report.wording import (
+    Format,
+    columns_of,
+    counted,
+    decimal,
+    intervals,
+    joined,
+    noun_for,
+    percent,
+    shortened,
+    spanned,
+    whole_percent,
+    with_interval,
+)
+from stability.study.names import IDEA, MODEL
+
+MOST_SENTENCES = 5  # with the alerts
+_BY_CHANCE = 0.05  # of the 95% intervals of differences that are truly zero exclude zero
+_STEADY = 0.1  # A model that changes its answer less often than this is called steady.
+
+
+def first_screen(description: Description, estimates: Estimates | None) -> list[Element]:
+    """What follows the alerts. If they leave too little room, the figure's numbers give way."""
+    figure: Figure | None
+    if estimates and len(estimates.decomposition) and len((top := Headline(estimates)).shares):
+        lead, numbers, claim, figure = _verdict(top), _split(top), _claim(top), top.figure
+        trust = [cautions.on_input(description, top), cautions.on_fit(top)]
+    else:
+        lead, figure = _agreement(description)
+        numbers, claim = _consistency(description), _no_shares(estimates)
+        trust = [cautions.on_input(description, None)]
+    if len(description.accuracy):
+        lead, figure = _accuracy(description.accuracy)
+    elif len(description.alignment):
+        numbers, (lead, figure) = lead, _distance_from_people(description.alignment)
+    room = MOST_SENTENCES - len(cautions.alerts(description, estimates))
+    kept = [part for part in (Lead(lead), *trust, claim, numbers) if part][:room]
+    ordered = (Lead(lead), numbers, claim, *trust)
+    return [*(part for part in ordered if part and part in kept), *filter(None, [figure])]
+
+
+def _verdict(top: Headline) -> str:
+    """The part of the prompt that matters most, against the model."""
+    shares, noun = top.shares, f"the {top.noun}"
+    sizes = shares.groupby("source")["mean"].mean()
+    mostly = shares["name"][shares["source"].isin(LEFT_OVER) & (shares["source"].map(sizes) > 0.5)]
+    rest = f"; most of the variation is {mostly.iloc[0]}" if len(mostly) else ""
+    of_prompt = sizes[sizes.index.isin([PERSONA, ASKING])]
+    if of_prompt.empty:
+        return f"This design cannot say how much the way of asking moves {noun}."
+    source = str(of_prompt.idxmax())
+    name, own = top.described(source), shares[shares["source"] == source]
+    if MODEL not in sizes:
+        return f"Changing {name} accounts for {spanned(own['mean'])} of the variation in {noun}."
+    both = own.merge(shares[shares["source"] == MODEL], on="trait", suffixes=("", "_model"))
+    more, less = both["lower"] > both["upper_model"], both["upper"] < both["lower_model"]
+    if more.any() and less.any():
+        return (
+            f"Changing {name} moves {more.sum()} of the {len(both)} {top.noun} more than changing "
+            f"the model does, and {less.sum()} less{rest}."
+        )
+    if not (clear := (more | less).sum()):
+        return f"It is unclear whether {name} or the choice of model moves {noun} more{rest}."
+    moved = noun if clear == len(both) else f"{clear} of the {len(both)} {top.noun}"
+    # Without repeats, some of the prompt's effects are in the residual.
+    hedge = ", as far as this design can tell" if less.any() and "residual" in sizes else ""
+    direction = "more" if more.any() else "less"
+    return f"Changing {name} moves {moved} {direction} than changing the model does{hedge}{rest}."
+
+
+def _split(top: Headline) -> str:
+    """Every source's share, the largest first."""
+    left_over = top.shares["source"].isin(LEFT_OVER)
+    by_name = top.shares[~left_over].groupby("name")["mean"]
+    parts = [
+        f"{name} {'for' if place else 'accounts for'} {spanned(by_name.get_group(name))}"
+        for place, name in enumerate(by_name.mean().sort_values(ascending=False).index)
+    ]
+    rest = "".join(
+        f"; {spanned(own)} is {name}" for name, own in top.shares[left_over].groupby("name")["mean"]
+    )
+    of = "each trait's score" if top.shares["trait"].nunique() > 1 else f"the {top.noun}"
+    return f"Of the variation in {of}, {joined(parts, len(parts))}{rest}."
+
+
+def _claim(top: Headline) -> str:
+    """What the study supports of a statement about a model."""
+    comparisons = top.estimates.comparisons
+    if not comparisons:
+        return _flips(top)
+    if top.of_accuracy and len(comparisons[""].scores) == 1:
+        return _flips(top)
+    trait, first = next(iter(comparisons.items()))
+    if len(first.scores) == 1:
+        score = with_interval(next(first.scores.itertuples()), decimal, "estimate", "95% interval ")
+        on = f" on {trait}" if trait else ""
+        return f"The model's mean score{on} is {score}, {_allowing_for(first.sampled)}."
+    pairs = pd.concat(own.differences for own in comparisons.values()).query("kind == 'raw'")
+    over_ideas, on_these = (
+        int(((pairs[f"{kind}lower"] > 0) | (pairs[f"{kind}upper"] < 0)).sum())
+        for kind in ("", "fixed_")
+    )
+    clear = on_these if IDEA in first.sampled else over_ideas
+    on = " on a trait" if len(comparisons) > 1 else f" on {trait}" * bool(trait)
+    higher = "is more accurate" if top.of_accuracy else "scores higher"
+    text = (
+        f"A claim such as “model X {higher} than model Y” is supported in {clear or 'none'} of "
+        f"{counted(len(pairs), 'comparison')} of two models{on}, "
+        + _allowing_for(facet for facet in first.sampled if facet != IDEA)
+    )
+    if 0 < clear <= _BY_CHANCE * len(pairs):
+        return f"{text}, which is no more than chance alone would give."
+    if over_ideas < clear:
+        return f"{text}, and in {over_ideas or 'none'} if it must hold for other questions too."
+    return f"{text}."
+
+
+def _allowing_for(facets: Iterable[str]) -> str:
+    nouns = joined(noun_for(facet, plural=True) for facet in facets)
+    return f"allowing for other {nouns} like these" if nouns else "allowing for chance"
+
+
+def _flips(top: Headline) -> str:
+    from stability.posterior.triage import ANY
+
+    triage = top.estimates.triage
+    if triage.empty:
+        return ""
+    first = triage[triage["scale"] == triage["scale"].iloc[0]]
+    chance = first["mean"][first["cause"] == ANY].mean()
+    meaning = "usually shows" if chance < _STEADY else "is weak evidence of"
+    return (
+        "Asked a question twice, each time with any of the study's prompts, a model gives two "
+        f"different answers {whole_percent(chance)} of the time, so a single reply {meaning} "
+        "what it “prefers”."
+    )
+
+
+def _accuracy(table: pd.DataFrame) -> tuple[str, Figure]:
+    ranked = table.sort_values("estimate", ascending=False, kind="stable")
+    high, *others = ranked.itertuples()
+    lead = f"Accuracy is {with_interval(high, percent, 'estimate', '95% interval ')}"
+    if others:
+        ends = (f"{percent(r.estimate)} for {shortened(r.model, 40)}" for r in (others[-1], high))
+        lead = f"Accuracy runs from {' to '.join(ends)}"
+    if len(gaps := (100 * (table["best"] - table["worst"])).clip(lower=0).dropna()):
+        points = spanned(gaps, "{:.1f}".format)
+        lead += f", and a model's best prompt beats its worst by {points} percentage points"
+    return f"{lead}.", _with_numbers(accuracy.figure(table), ranked, percent)
+
+
+def _distance_from_people(table: pd.DataFrame) -> tuple[str, Figure]:
+    rows = table[table["measure"] == TOTAL_VARIATION].sort_values("estimate")
+    changed = spanned(rows["estimate"].clip(lower=0))
+    lead = f"To match people's answers, {changed} of a model's answers would have to change."
+    return lead, _with_numbers(people.figure(rows), rows, percent)
+
+
+def _with_numbers(figure: Figure, rows: pd.DataFrame, written: Format) -> Figure:
+    names = columns_of(rows, *rows.columns[: rows.columns.get_loc("estimate")])
+    names = names.drop(columns=["Metric", "Facet", "Measure"], errors="ignore")
+    estimates = {"Estimate (95% interval)": intervals(rows, written, "estimate")}
+    return replace(figure, numbers=names.assign(**estimates))
+
+
+def _agreement(description: Description) -> tuple[str, Figure | None]:
+    """Without a fit: the facet across which answers agree least, or else consistency."""
+    table = description.metrics.dropna(subset="estimate")
+    rows = table[table["metric"] == "agreement"]
+    if len(rows):
+        facet = str(rows.groupby("facet")["estimate"].mean().idxmin())
+        rows = rows[rows["facet"] == facet]
+        varying = ", depending on the model" * (len(rows) > 1)
+        lead = (
+            f"When only the {noun_for(facet)} changes, a model gives the same answer "
+            f"{spanned(rows['estimate'])} of the time{varying}."
+        )
+        caption = f"How often two {noun_for(facet, plural=True)} give the same answer"
+    else:
+        rows, caption = table[table["metric"] == "consistency"], "Consistency between repeats"
+        lead = "No question was asked in two ways, so the effect of the way of asking is unknown."
+    if rows.empty:
+        return lead, None
+    figure = replace(metrics.figure(rows, description.palette), caption=caption)
+    return lead, _with_numbers(figure, rows.sort_values("estimate", kind="stable"), decimal)
+
+
+def _consistency(description: Description) -> str:
+    table = description.metrics
+    values = table["estimate"][table["metric"] == "consistency"].dropna()
+    if values.empty:
+        return ""
+    if description.study.deterministic and (values == 1).all():
+        return "The answers are declared deterministic, so repeats are taken to agree."
+    return (
+        f"Consistency is {spanned(values, decimal)} when the same prompt is repeated, on a scale "
+        "from 0 (every option is equally likely) to 1 (always the same answer)."
+    )
+
+
+def _no_shares(estimates: Estimates | None) -> str:
+    if estimates is None:
+        return "To split the variation between model, question and prompt, run stability analyze."
+    games = ", but the games' results are under “Preferences in games”" * bool(estimates.choice_fit)
+    return f"There is no variation to split between model, question and prompt{games}."
