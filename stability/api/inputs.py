@@ -42,19 +42,26 @@ def description_for(
     attributes: Sequence[str],
     respondents: Sequence[str] | None,
     norms: str | None,
+    people: str | None,
+    missing: Sequence[str],
     seed: int | None,
     encoding: str | None,
 ) -> "Description":
     """The study with its side tables, unless a report in `out` would overwrite one."""
+    from stability.psychometrics.people_table import read_people
     from stability.psychometrics.side_tables import read_attributes, read_norms
     from stability.report.tables import Description
 
-    _protect(out, norms, *attributes)
+    _protect(out, norms, people, *attributes)
+    table = (
+        None if people is None else read_people(people, study, missing=missing, encoding=encoding)
+    )
     return Description(
         study,
         attributes=[read_attributes(file, study.facets, encoding=encoding) for file in attributes],
         norms=None if norms is None else read_norms(norms, encoding=encoding),
         respondents=respondents,
+        people=table,
         seed=Description.seed if seed is None else seed,
     )
 

@@ -115,6 +115,9 @@ Respondents = Annotated[
     str | None,
     _comparing(metavar="A,B", help="The facets to correlate items across. By default, profiles."),
 ]
+People = Annotated[
+    str | None, _comparing(metavar="FILE", help="People's answers to the same questions.")
+]
 Norms = Annotated[
     str | None,
     _comparing(metavar="FILE", help="People's mean scores; or muenker-mfq2 for its own."),

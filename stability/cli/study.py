@@ -95,6 +95,8 @@ def study_command(
     attributes: opt.Attributes = None,
     respondents: opt.Respondents = None,
     norms: opt.Norms = None,
+    people: opt.People = None,
+    missing: opt.Missing = None,
     scale: opt.Scale = None,
     spec: opt.Spec = None,
     seed: opt.Seed = None,
@@ -110,6 +112,8 @@ def study_command(
         attributes=attributes or (),
         respondents=opt.listed(respondents),
         norms=norms,
+        people=people,
+        missing=opt.all_listed(missing) or (),
         seed=seed,
         encoding=encoding,
     )
