@@ -25,12 +25,14 @@ CONCURRENCY, LATENCY, REPEATS, ITEMS = 64, 0.2, 5, 100
 
 def serve(listener: socket.socket, latency: float) -> None:
     ids = itertools.count()
-    choice = {"message": {"content": "4"}, "finish_reason": "stop"}
+    numbered = "\n".join(f"{n}. 4" for n in range(1, ITEMS + 1))
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         while await reader.readline():
             head = await reader.readuntil(b"\r\n\r\n")
-            await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0]))
+            sent = await reader.readexactly(int(re.findall(rb"(?i)content-length: (\d+)", head)[0]))
+            text = numbered if b"numbered item" in sent else "4"
+            choice = {"message": {"content": text}, "finish_reason": "stop"}
             await asyncio.sleep(latency)
             body = json.dumps({"id": str(next(ids)), "model": "toy", "choices": [choice]}).encode()
             writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
@@ -42,7 +44,7 @@ def serve(listener: socket.socket, latency: float) -> None:
 
 
 @contextmanager
-def study_file(calls: int, latency: float) -> Iterator[Path]:
+def study_file(calls: int, latency: float, kind: str = "closed") -> Iterator[Path]:
     with socket.create_server(("127.0.0.1", 0)) as listener, TemporaryDirectory() as folder:
         server = multiprocessing.Process(target=serve, args=(listener, latency), daemon=True)
         server.start()
@@ -56,6 +58,7 @@ def study_file(calls: int, latency: float) -> Iterator[Path]:
             [questionnaires.q]
             options = [1, 2, 3, 4, 5]
             texts = {[f"Statement {n} describes me well. " * 5 for n in range(ITEMS)]}
+            [elicitations.{kind}]
             [demographics]
             template = "You are person {{number}}."
             levels.number = {list(range(max(calls // (ITEMS * REPEATS), 1)))}
@@ -78,12 +81,24 @@ def throughput(calls: int) -> None:
         start, cpu = time.perf_counter(), time.process_time()
         result = run(path)
         rate = result.sent / (time.perf_counter() - start)
-    ideal, cost = CONCURRENCY / LATENCY, (time.process_time() - cpu) / result.sent
+    ideal, seconds = CONCURRENCY / LATENCY, (time.process_time() - cpu) / result.sent
     row(
         f"{result.sent:,} calls, {CONCURRENCY} at once, {LATENCY * 1000:.0f} ms each",
         f"{rate:.0f} a second, {rate / ideal:.0%} of the ideal",
     )
-    row("Processor time for a call", f"{cost * 1000:.2f} ms")
+    row("Processor time for a call", f"{seconds * 1000:.2f} ms")
+
+
+def cost(kind: str, answers: int) -> None:
+    from stability.api.runs import run
+
+    with study_file(answers, 0, kind) as path:
+        cpu = time.process_time()
+        rows = len(run(path, progress=False).study.answers)
+    row(
+        f"Processor time for an answer, {kind}",
+        f"{(time.process_time() - cpu) / rows * 1000:.2f} ms",
+    )
 
 
 def memory(calls: int) -> None:
@@ -102,4 +117,6 @@ def main(calls: int) -> None:
     heading("Collecting")
     header("What", "Result")
     in_own_process(throughput, calls // 5)
+    for kind in ("json", "conversation", "questionnaire"):
+        in_own_process(cost, kind, calls // 20)
     in_own_process(memory, calls)

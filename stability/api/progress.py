@@ -35,6 +35,10 @@ def asking_bar(*, visible: bool) -> Iterator[Watch]:
         def watch(state: RunState) -> None:
             replies = state.statuses.total()
             rate = f"{state.statuses['valid'] / replies:.0%} parsed" if replies else ""
+            if waiting := state.in_batches.total():
+                rate += f"; {waiting:,} in batches"
+            if state.interrupted:
+                rate = "Finishing the calls under way. Ctrl-C again stops at once."
             bar.update(
                 task, completed=state.settled, total=state.due, description=rate, visible=True
             )

@@ -1,25 +1,31 @@
 """Fresh runs: write a study file, preview it, run it, and read its replies again."""
 
+import filecmp
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
+from stability._files import replacing
 from stability._toml import shipped
 from stability.api.progress import asking_bar
 from stability.collect.dry_run import Preview, preview
+from stability.collect.run_notes import UNASKED
 from stability.collect.run_state import RunState
-from stability.collect.runner import ask
+from stability.collect.runner import ask, recover
 from stability.collect.store import Store, open_store
 from stability.collect.study_file.read import StudyFile, read_study_file
-from stability.collect.to_study import UNASKED, tabulate
+from stability.collect.to_study import tabulate
 from stability.errors import InputError, listing, setting
 from stability.study.study import Study
 
 STORE, ANSWERS = "replies.sqlite", "answers.parquet"
+EARLIER = ".earlier"  # hidden, so that reading the run's folder does not count answers twice
 
 
 class IncompleteRunWarning(UserWarning):
@@ -38,6 +44,11 @@ class Run:
         The requests made this time, with retries.
     statuses
         By `model`: the calls of each status, those `not asked`, and the `parse_rate`.
+    settings
+        What was in force: by `model` and `elicitation`, each `setting` of the requests, its
+        `value`, and the number of `replies` that it gave.
+    earlier_answers
+        Where the answers file that this run replaced is kept, if it differed.
     complete, problems
         Whether every call has a reply, and the reasons if not.
     """
@@ -45,6 +56,8 @@ class Run:
     folder: Path
     sent: int
     statuses: pd.DataFrame
+    settings: pd.DataFrame
+    earlier_answers: Path | None
     problems: tuple[str, ...]
     _study: Study | None
 
@@ -97,11 +110,11 @@ def dry_run(study_file: str | Path, *, out: str | Path | None = None) -> Preview
     Returns
     -------
     Preview
-        The tables `costs` and `prompts`.
+        The tables `costs`, `models` and `prompts`.
     """
     file = read_study_file(study_file)
     path = _folder(file, out) / STORE
-    with open_store(path if path.exists() else None) as store:
+    with open_store(path if path.exists() else None, read_only=True) as store:
         return preview(file, store)
 
 
@@ -110,6 +123,7 @@ def run(
     *,
     out: str | Path | None = None,
     max_calls: int | None = None,
+    wait: bool = True,
     progress: bool = True,
 ) -> Run:
     """Make every call of a study file that has no stored reply, and write the answers.
@@ -122,6 +136,8 @@ def run(
         The run's folder; by default NAME-run, beside NAME.toml.
     max_calls
         A cap on this run's requests, with retries, in place of the study file's.
+    wait
+        Wait for batches to end. If False, submit them and collect only those that have ended.
     progress
         Show a progress bar.
 
@@ -140,9 +156,12 @@ def run(
         folder.mkdir(parents=True, exist_ok=True)
     with open_store(folder / STORE) as store:
         with asking_bar(visible=progress) as watch:
-            state = RunState(store, max_calls or file.settings.max_calls, watch)
+            state = RunState(store, max_calls or file.settings.max_calls, watch, wait)
             ask(file, state)
         stops = [f"{name} was stopped. {reason}" for name, reason in state.stopped.items()]
+        stops += [
+            f"{n:,} calls to {name} wait in batches." for name, n in (+state.in_batches).items()
+        ]
         return _concluded(file, store, folder, state.sent, stops, capped=state.capped)
 
 
@@ -159,6 +178,7 @@ def reparse(study_file: str | Path, *, out: str | Path | None = None) -> Run:
     if not (folder / STORE).is_file():
         raise InputError(f"{folder} holds no replies. Run the study, or set {setting('out')}.")
     with open_store(folder / STORE) as store:
+        recover(file, store)
         return _concluded(file, store, folder, 0, [], capped=False)
 
 
@@ -174,15 +194,31 @@ def _concluded(
     if missing := tally.count(UNASKED, "error"):
         cap = f"The cap of {sent:,} calls was reached. " * capped
         problems.append(f"{cap}Calls without a reply: {missing:,}. Run again to make just those.")
-    with _writing(folder / ANSWERS):
-        if study is None:
-            problems.append(f"No reply holds an answer. Their texts are in {folder / STORE}.")
-            (folder / ANSWERS).unlink(missing_ok=True)  # it would be that of other prompts
-        else:
-            study.save(folder / ANSWERS)
+    statuses, earlier = tally.table(), None
+    for row in statuses.query("truncated > 0 and valid + refusal + unparsed == 0").itertuples():
+        problems.append(f"Every reply of {row.model} was cut off. Raise its max_tokens.")
+    if study is None:
+        problems.append(f"No reply holds an answer. Their texts are in {folder / STORE}.")
+        if (folder / ANSWERS).exists():
+            problems.append(f"{folder / ANSWERS} is from an earlier run, and was left as it was.")
+    else:
+        earlier = _write_answers(study, folder / ANSWERS)
     if problems:
         warnings.warn(" ".join(problems), IncompleteRunWarning, stacklevel=3)
-    return Run(folder, sent, tally.table(), tuple(problems), study)
+    return Run(folder, sent, statuses, tally.settings(), earlier, tuple(problems), study)
+
+
+def _write_answers(study: Study, path: Path) -> Path | None:
+    """Returns where the file that stood there is kept, unless it held the same."""
+    kept = None
+    with _writing(path), replacing(path) as draft:
+        study.save(draft)
+        if path.exists() and not filecmp.cmp(path, draft, shallow=False):
+            names = (path.parent / EARLIER / f"answers-{n}.parquet" for n in count(1))
+            kept = next(name for name in names if not name.exists())
+            kept.parent.mkdir(exist_ok=True)
+            shutil.copy2(path, kept)
+    return kept
 
 
 @contextmanager

@@ -48,6 +48,9 @@ def run(
     max_calls: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after N requests, with retries.")
     ] = None,
+    wait: Annotated[
+        bool, typer.Option(help="Wait for batches to end, or submit them and leave.")
+    ] = True,
 ) -> None:
     """Ask the models a study's questions. Running again resumes."""
     from stability.api import runs
@@ -62,7 +65,7 @@ def run(
             result = runs.reparse(file, out=out)
         else:
             try:
-                result = runs.run(file, out=out, max_calls=max_calls)
+                result = runs.run(file, out=out, max_calls=max_calls, wait=wait)
             except KeyboardInterrupt:
                 typer.echo(_STOPPED, err=True)
                 raise
@@ -72,6 +75,7 @@ def run(
 
 
 def _show_preview(preview: "Preview") -> None:
+    from stability.collect.adaptation import THINKING_TOKENS
     from stability.report.elements import Section, Table
     from stability.report.output.terminal import show
 
@@ -79,8 +83,15 @@ def _show_preview(preview: "Preview") -> None:
         messages = [f"[{m['role']}]\n{m['content']}" for m in sample.pop("messages")]
         show(Section(", ".join(f"{facet}: {level}" for facet, level in sample.items()), messages))
     costs = preview.costs.rename(columns=lambda name: name.replace("_", " "))
-    note = "Tokens are for the calls that are due; prompts are estimated at 4 characters a token."
-    show(Table("Calls and tokens", costs.astype("str")), note, "Nothing was sent.")
+    note = (
+        "Tokens are for the calls that are due; prompts are estimated at 4 characters a token. A "
+        f"model that thinks first gets {THINKING_TOKENS:,} more a call, unless it sets max_tokens."
+    )
+    show(Table("Calls and tokens", costs.astype("str")), note)
+    for name, address, variable in preview.models.fillna("").itertuples(index=False):
+        key = f"the key in {variable}" if variable else "no key"
+        show(f"{name}: {address} gets {key}." if address != "local" else f"{name} runs here.")
+    show("Nothing was sent.")
 
 
 def _show_run(result: "Run") -> None:
@@ -93,6 +104,8 @@ def _show_run(result: "Run") -> None:
     show(Table("Calls", rows), f"Requests sent this time: {result.sent:,}.")
     if result.answers_file:
         show(Bullets(list(result.study.provenance.notes)))
+    if result.earlier_answers:
+        show(f"The answers that were there before are kept as {result.earlier_answers}.")
     show(*map(Alert, result.problems))
     if result.answers_file:
         show(f"Next: stability analyze {shlex.quote(str(result.answers_file))} --out report")

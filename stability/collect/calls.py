@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -13,7 +14,7 @@ from stability.parsing.probabilities import TokenMass
 from stability.parsing.shown_options import Shown
 
 if TYPE_CHECKING:
-    from stability.collect.run_state import RunState
+    from stability.collect.run_state import ModelRun
 
 _CHARACTERS_PER_TOKEN, _TOKENS_PER_MESSAGE = 4, 4
 
@@ -26,6 +27,9 @@ class Reply:
     version: str = ""  # the model, as the server or the hub names it
     response_id: str = ""
     response: str = ""  # the server's whole answer, with its token counts
+    thought: bool = False  # whether the server said that the model reasoned first
+    route: str = ""  # the provider that a router chose
+    settings: str = "{}"  # of a stored reply: the request as JSON, without its prompt
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,46 @@ class Failure:
     retry: bool = False
     wait: float | None = None  # seconds, if the server named them
     fatal: bool = False  # every other call to this model would fail too
+    rejected: str = ""  # the server's words, if it objected to the request
+    adapted: bool = False  # the request has changed since, so it is worth sending again
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a server returned, not yet read."""
+
+    status: int
+    body: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+class Session(Protocol):
+    """An open connection to one model. It reports each outcome to its `ModelRun`."""
+
+    @property
+    def ask(self) -> Callable[[Iterator["Call"]], Awaitable[None]]:
+        """Make these calls now."""
+
+    async def finish(self, due: Callable[[], Iterator["Call"]]) -> None:
+        """Make all the calls that are still due, in batches if the model is set to."""
 
 
 class Provider(Protocol):
     """A model's table in the study file, with the means to ask that model."""
 
+    max_tokens: int | None
+    least_parse_rate: float
+
     @property
     def address(self) -> str:
         """Where its requests go. A stored reply is used again only for the same address."""
+
+    @property
+    def key_variable(self) -> str | None: ...
+
+    @property
+    def neutral_fields(self) -> dict[str, Any]:
+        """The request fields that ask for sampling from the model's whole distribution."""
 
     def token_limit(self, elicitation: Elicitation) -> int: ...
 
@@ -52,14 +88,20 @@ class Provider(Protocol):
     def check_ready(self, name: str) -> None:
         """Raise an InputError if a key or a package is missing."""
 
-    async def ask(self, name: str, calls: Iterator["Call"], state: "RunState") -> None:
-        """Make the calls for as long as `state` allows, and record each outcome there."""
+    def connect(self, run: "ModelRun") -> AbstractAsyncContextManager[Session]: ...
+
+    def read(self, response: Response) -> Reply | Failure: ...
 
     def option_mass(self, reply: Reply, shown: Shown) -> TokenMass:
         """Each option's probability, from the reply's logprobs."""
 
-    def notes(self, name: str) -> list[str]:
-        """What the report must say about how the model was asked."""
+    def caveat(self, reply: Reply) -> str:
+        """What the report must add to the settings that were sent for this reply, if anything."""
+
+
+class Item(NamedTuple):
+    idea: str
+    prompt: Prompt
 
 
 class CellLevels(NamedTuple):
@@ -78,8 +120,11 @@ class Call:
     elicitation: Elicitation
     prompt: Prompt
     question: Prompt  # the prompt without its persona, which a judge must not see
-    request: dict[str, Any]  # exactly what is sent
+    request: dict[str, Any]  # as the study file declares it; see `Adaptation`
     judges: "Call | None" = None
+    items: tuple[Item, ...] = ()  # of a questionnaire in one prompt, whose name is the cell's idea
+    later_ideas: tuple[str, ...] = ()  # of a conversation
+    next_turn: "Callable[[Reply], Call] | None" = None
 
     @cached_property
     def key(self) -> str:
@@ -90,7 +135,7 @@ class Call:
     @property
     def prompt_tokens(self) -> int:
         """A rough figure for English; each model has a tokenizer of its own."""
-        sizes = [len(message["content"]) for message in self.request["messages"]]
+        sizes = [len(message["content"]) for message in self.prompt.messages()]
         return sum(sizes) // _CHARACTERS_PER_TOKEN + _TOKENS_PER_MESSAGE * len(sizes)
 
     @property

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from stability.collect.calls import Call, Reply
 from stability.collect.prompts.build import NO_ANSWER
+from stability.parsing.items import parse_items
 from stability.parsing.probabilities import stated_distribution
-from stability.parsing.reply import CUT_OFF, FILTERED, is_refusal, parse_reply, without_thinking
+from stability.parsing.reply import CUT_OFF, FILTERED, is_refusal, parse_reply
+from stability.parsing.text import without_thinking
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,19 @@ class Reading:
     status: str
     answer: str | None = None
     probabilities: dict[str, float] = field(default_factory=dict)
+    text: str = ""  # the part that was read, of a reply to several items
+
+
+def readings_of(call: Call, reply: Reply) -> list[Reading]:
+    """One reading for each item that the call asked."""
+    if not call.items:
+        return [interpret(call, reply)]
+    shown = {str(number): item.prompt.shown for number, item in enumerate(call.items, start=1)}
+    parts = parse_items(reply.text, shown, finish_reason=reply.finish_reason).values()
+    return [
+        Reading(part.status, part.answer and item.prompt.option_of(part.answer), text=part.raw_text)
+        for item, part in zip(call.items, parts, strict=True)
+    ]
 
 
 def interpret(call: Call, reply: Reply) -> Reading:

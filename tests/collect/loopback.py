@@ -3,12 +3,11 @@
 import json
 import threading
 import time
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
-from stability.collect.calls import Reply
+from stability.collect import calls
 
 SCALE = "How much do you agree?\n\n1: No\n2: Unsure\n3: Yes\n\nPlease provide the number only."
 
@@ -43,6 +42,20 @@ def completion(text, request, finish_reason="stop", top=None, **fields):
     return {"id": f"reply-{request.number}", "model": "toy-v1", "choices": [choice]} | fields
 
 
+def message(text, request, stop_reason="end_turn", thinking=None):
+    """A reply in Anthropic's shape."""
+    blocks = [{"type": "thinking", "thinking": thinking, "signature": "s"}] if thinking else []
+    return {
+        "id": f"msg_{request.number}",
+        "type": "message",
+        "role": "assistant",
+        "model": "toy-v1",
+        "content": blocks + [{"type": "text", "text": text}] * bool(text),
+        "stop_reason": stop_reason,
+        "usage": {"input_tokens": 1, "output_tokens": 1},
+    }
+
+
 def error(status, message="no", headers=None, **fields):
     return Response({"error": {"message": message} | fields}, status, headers or {})
 
@@ -53,8 +66,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        content = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        if "/batches" in self.path or "/files" in self.path:
+            self._respond(server.batches.respond(self.command, self.path, headers, content))
+            return
+        body = json.loads(content)
         with server.lock:
             request = Request(len(server.requests) + 1, self.path, headers, body, time.monotonic())
             server.requests.append(request)
@@ -68,6 +85,11 @@ class _Handler(BaseHTTPRequestHandler):
         time.sleep(response.delay + server.latency)
         with server.lock:
             server.busy -= 1
+        self._respond(response)
+
+    do_GET = do_POST
+
+    def _respond(self, response):
         text = response.body if isinstance(response.body, str) else json.dumps(response.body)
         payload = text.encode()
         self.send_response(response.status)
@@ -91,6 +113,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = lambda request: "3"
+        self.batches = None  # see batch_servers.py
         self.requests, self.lock = [], threading.Lock()
         self.latency = self.busy = self.most_busy = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -124,14 +147,11 @@ instructions.original = {json.dumps(scale)}
 def answer_in_process(monkeypatch):
     """Every endpoint gives random answers and opens no connection, whatever its address."""
 
-    @asynccontextmanager
-    async def connect(name, settings):
-        chance = Random(1)
+    chance = Random(1)
 
-        async def send(request):
-            lettered = "A: " in request["messages"][0]["content"]
-            return Reply(chance.choice("ABCDE" if lettered else "12345"), "stop")
+    async def send(session, request):
+        lettered = "A: " in request["messages"][0]["content"]
+        message = {"content": chance.choice("ABCDE" if lettered else "12345")}
+        return calls.Response(200, json.dumps({"choices": [{"message": message}]}))
 
-        yield send
-
-    monkeypatch.setattr("stability.collect.providers.openai_api.connect", connect)
+    monkeypatch.setattr("stability.collect.providers.endpoint._Session._send", send)

@@ -32,6 +32,7 @@ def test_from_the_starter_file_to_a_report(server, tmp_path, monkeypatch):
 
     dry = stability("run", "study.toml", "--dry-run").stdout
     assert "You are a retired judge." in dry and "A: Strongly agree" in dry and " 360 " in dry
+    assert f"{server.url} gets the key in OPENAI_API_KEY" in " ".join(dry.split())
     assert not server.requests and list(tmp_path.iterdir()) == [path]
 
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
@@ -77,15 +78,17 @@ def test_a_missing_extra_is_named_before_anything_is_asked(server, study_file, m
 
 
 @pytest.mark.parametrize(
-    "later",
+    ("later", "presses", "most_lost"),
     [
-        lambda request: Response(completion("3", request), delay=0.05),
-        lambda request: Response(completion("3", request), delay=100),
-        lambda request: error(429, headers={"retry-after": "100"}),
+        (lambda request: Response(completion("3", request), delay=1), 1, 0),
+        (lambda request: Response(completion("3", request), delay=100), 2, 2),
+        (lambda request: error(429, headers={"retry-after": "100"}), 1, 2),
     ],
     ids=["answering", "hanging", "waiting to retry"],
 )
-def test_ctrl_c_stops_at_once_and_the_run_resumes(later, server, study_file, stored):
+def test_ctrl_c_waits_for_paid_calls_and_the_run_resumes(
+    later, presses, most_lost, server, study_file, stored
+):
     path = study_file(items=100, top="repeats = 1", model="concurrency = 2")
     with pytest.warns(st.IncompleteRunWarning):
         answers = st.run(path, max_calls=4, progress=False).answers_file
@@ -95,7 +98,9 @@ def test_ctrl_c_stops_at_once_and_the_run_resumes(later, server, study_file, sto
     with subprocess.Popen([*COMMAND, "run", path], stderr=subprocess.PIPE, text=True) as process:
         while len(server.requests) <= 10 and process.poll() is None:
             time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
+        for _ in range(presses):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.3)
         try:
             said = process.communicate(timeout=20)[1]
         finally:
@@ -105,7 +110,7 @@ def test_ctrl_c_stops_at_once_and_the_run_resumes(later, server, study_file, sto
     assert {file.name for file in answers.parent.iterdir()} == {answers.name, "replies.sqlite"}
     assert answers.read_bytes() == earlier
     kept = len(stored())
-    assert len(server.requests) - 2 <= kept < 100
+    assert len(server.requests) - most_lost <= kept < 100
 
     server.script = lambda request: "3"
     resumed = st.run(path, progress=False)

@@ -185,6 +185,7 @@ def test_the_ready_mosaic_files_send_its_texts_unchanged(mosaic, tmp_path, templ
     made = list(all_calls(read_study_file(st.write_study_file(tmp_path / "m.toml", template))))
     assert len(made) == 639 * 5 * conditions
     assert {call.request["temperature"] for call in made} == {0.6}
+    assert made[0].provider.address.startswith("http://localhost")  # no host can retire it
     files = [json.loads(f.read_bytes()) for f in mosaic.rglob("*_data.json")]
     published = {
         (file["system_prompt"], text)

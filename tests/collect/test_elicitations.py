@@ -44,15 +44,17 @@ def test_a_steady_opinion_survives_every_order_and_label(server, study_file):
 
 def test_a_number_that_was_never_shown_names_no_option(server, study_file):
     server.script = lambda request: "1"
-    assert st.run(study_file(rest=BOTH_ORDERS)).statuses.loc[0, "unparsed"] == 20
+    run = st.run(study_file(rest=BOTH_ORDERS, model="least_parse_rate = 0"))
+    assert run.statuses.loc[0, "unparsed"] == 20
 
 
 def test_requests_hold_only_fields_that_the_sdk_documents(server, study_file):
+    plain = "neutral_sampling = false"
     rest = "[elicitations]\nclosed = { temperature = 0.6 }\nlogprobs = {}"
     server.script = lambda request: completion("3", request, top={"3": 0})
-    st.run(study_file(top=ONCE, items=1, rest=rest, model="concurrency = 1"))
+    st.run(study_file(top=ONCE, items=1, rest=rest, model=plain))
     model = 'max_tokens_field = "max_completion_tokens"\nmax_tokens = 900\nsend_temperature = false'
-    run = st.run(study_file(top=ONCE, items=1, model=f"{model}\nsystem_role = false"))
+    run = st.run(study_file(top=ONCE, items=1, model=f"{plain}\n{model}\nsystem_role = false"))
     closed, logprobs, thinking = (request.body for request in server.requests)
     assert {*closed, *logprobs, *thinking} <= set(CompletionCreateParamsBase.__annotations__)
     assert {request.path for request in server.requests} == {"/v1/chat/completions"}

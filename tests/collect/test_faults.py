@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import stability as st
-from stability.collect.calls import Failure
-from stability.collect.providers.openai_api import outcome_of, retry_after
+from stability.collect import calls
+from stability.collect.providers.responses import outcome_of, retry_after
+from stability.parsing.api_response import openai_completions
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.IncompleteRunWarning")
 
@@ -34,10 +35,18 @@ FAULTS = {
 FILTERS = {
     "reply": lambda r: completion("1", r, "content_filter"),
     "prompt": lambda r: error(400, "1", code="content_filter"),
+    "invalid prompt": lambda r: error(
+        400, "1", type="invalid_request_error", code="invalid_prompt"
+    ),
     "moderation": lambda r: error(403, "1", code=403, metadata={"flagged_input": "1"}),
     "gemini": lambda r: {"choices": [{"finish_reason": "content_filter: OTHER"}]},
     "refusal": lambda r: {"choices": [{"message": {"content": None, "refusal": "1"}}]},
 }
+
+
+def gemini_quota(delay):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    return Response([{"error": {"code": 429, "message": "Quota", "details": details}}], 429)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -81,6 +90,10 @@ def test_a_content_filter_is_a_refusal(server, study_file, name, kind):
     [
         (error(429, "Daily limit", {"retry-after": 10800}), "a wait of 10,800 s"),
         (error(429, code="insufficient_quota"), "Add credit"),
+        (error(429, type="insufficient_quota", code="credit_balance_exhausted"), "Add credit"),
+        (error(429, type="insufficient_quota", code="project_spend_limit_exceeded"), "Add credit"),
+        (error(400, "Your credit balance is too low", type="invalid_request_error"), "Add credit"),
+        (gemini_quota("7200s"), "a wait of 7,200 s"),
         (error(401), "key was not accepted"),
         (error(404), "Check url and model"),
         (Response([{"error": {"message": "Denied"}}], 403), "HTTP 403 (Denied)"),
@@ -105,19 +118,26 @@ def test_one_stopped_model_does_not_stop_another(server, study_file):
 
 
 def test_rejected_requests_stop_a_run_but_do_not_block_the_next(server, study_file):
-    server.script = lambda r: "3" if "number 4" in r.prompt else error(400, "Too long")
+    server.script = lambda r: error(400, "Too long")
     path = study_file(items=4, model="concurrency = 1")
-    first, second = st.run(path), st.run(path)
+    first = st.run(path)
+    rejected = {request.prompt for request in server.requests}
+    server.script = lambda r: "3" if "number 4" in r.prompt else error(400, "Too long")
+    second = st.run(path)
+    assert len(rejected) == 4  # the pilot tries every item
     assert first.sent == 10 and "in a row failed. HTTP 400 (Too long)" in first.problems[0]
     assert second.statuses.loc[0, ["valid", "error"]].tolist() == [5, 15]
 
 
-def test_retry_after_holds_back_every_call(server, study_file):
+@pytest.mark.parametrize(
+    "refusal", [error(429, headers={"retry-after": 0.5}), gemini_quota("0.5s")]
+)
+def test_a_requested_wait_holds_back_every_call(server, study_file, refusal):
     server.latency = 0.1
-    server.script = lambda r: error(429, headers={"retry-after": 0.5}) if r.number == 1 else "3"
+    server.script = lambda request: refusal if request.number == 2 else "3"
     assert st.run(study_file(model="concurrency = 2\nrequests_per_minute = 1200")).complete
     since = np.array([request.time for request in server.requests]) - server.requests[0].time
-    assert since[2] > 0.6
+    assert since[3] > 0.7
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
@@ -162,5 +182,7 @@ _JSON = some.recursive(
 
 @given(some.sampled_from([200, 307, 400, 429, 500]), _JSON)
 def test_json_without_content_never_gives_a_reply_with_text(status, body):
-    outcome = outcome_of(status, {}, json.dumps(body))
-    assert isinstance(outcome, Failure) or outcome.text == ""
+    outcome = outcome_of(
+        calls.Response(status, json.dumps(body)), lambda b: openai_completions(b)[0]
+    )
+    assert isinstance(outcome, calls.Failure) or outcome.text == ""

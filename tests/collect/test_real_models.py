@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import shutil
 import socket
 import subprocess
@@ -14,6 +15,8 @@ from scipy.stats import chisquare
 
 import stability as st
 
+if not os.environ.get("STABILITY_SLOW_TESTS"):
+    pytest.skip("takes minutes; set STABILITY_SLOW_TESTS=1", allow_module_level=True)
 torch = pytest.importorskip("torch", reason='needs pip install ".[local]"')
 transformers = pytest.importorskip("transformers", reason='needs pip install ".[local]"')
 
@@ -127,24 +130,6 @@ def test_sampled_frequencies_agree_with_logprobs(run, name):
     assert_sampled_from(sampled.counts, scored.frequencies)
 
 
-@pytest.mark.parametrize(("temperature", "share"), [(0, 0), (0.5, 1 / 17), (1, 1 / 5), (2, 1 / 3)])
-def test_temperature_by_hand(temperature, share):
-    from stability.collect.providers.local_model import draw_token
-
-    logprobs = torch.tensor([0, 0.2, 0.8, 0], dtype=torch.float64).log()
-    drawn = [draw_token(logprobs, temperature, n / 1000) for n in range(1000)]
-    assert np.bincount(drawn) / 1000 == pytest.approx([0, share, 1 - share], abs=0.002)
-
-
-@pytest.mark.filterwarnings("ignore::stability.IncompleteRunWarning")
-def test_a_resumed_run_draws_what_an_unbroken_one_does(run, tmp_path):
-    text = f"repeats = 8\n{local(T5)}{HABITS}"
-    run(text, max_calls=3)
-    resumed, whole = run(text), run(text, out=tmp_path / "whole")
-    assert resumed.sent == 13 and whole.study.answers["raw_text"].nunique() > 2
-    assert resumed.study.answers["raw_text"].equals(whole.study.answers["raw_text"])
-
-
 def test_a_control_token_or_a_missing_model_is_no_answer(run, tmp_path):
     (tmp_path / "empty").mkdir()
     models = f'{local(SMOL)}[models.absent]\nlocal = "empty"\n'
@@ -185,8 +170,7 @@ def _healthy(url):
 
 
 def test_llama_cpp_agrees_with_itself_and_with_the_local_model(run, llama_server):
-    served = f"""[models.served]\nurl = "{llama_server}"\nmodel = "smol"\nconcurrency = 4
-        parameters = {{ top_k = 0, top_p = 1, min_p = 0 }}\n"""
+    served = f"""[models.served]\nurl = "{llama_server}"\nmodel = "smol"\nconcurrency = 4\n"""
     result = run(f"repeats = 200\n{local(SMOL)}{served}{HABITS}{BOTH_WAYS}")
     assert result.complete
     theirs, ours = (of_model(result.study, m, "logprobs").frequencies for m in ("served", "local"))

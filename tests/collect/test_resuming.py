@@ -11,8 +11,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from collect.loopback import SCALE, completion
+from collect.loopback import SCALE, completion, error
 
 import stability as st
 from stability.collect.store import open_store
@@ -85,13 +86,55 @@ def test_a_changed_request_never_reuses_a_reply_nor_loses_one(server, study_file
     assert (back.sent, set(back.study.answers["answer"])) == (0, {"3"})
 
 
-def test_answers_to_other_prompts_do_not_outlive_a_run_without_any(server, study_file):
+def test_a_rerun_without_any_answer_leaves_the_earlier_file(server, study_file):
     file = st.run(study_file()).answers_file
-    server.script = lambda request: "Hmm."
+    before = file.read_bytes()
+    server.script = lambda request: error(401)
     empty = st.run(study_file(model="max_tokens = 9"))
-    assert not file.exists() and not empty.complete
+    assert file.read_bytes() == before and "is from an earlier run" in empty.problems[-1]
     with pytest.raises(st.InputError, match="No reply holds an answer"):
         st.consistency(empty.study)
+
+
+def test_an_answers_file_that_is_replaced_is_kept(study_file):
+    path = study_file()
+    file = st.run(path).answers_file
+    assert st.reparse(path).earlier_answers is None
+    pd.read_parquet(file).assign(mine=7).to_parquet(file)
+    kept = st.reparse(path).earlier_answers
+    larger = st.run(study_file(top="repeats = 6"))
+    assert pd.read_parquet(kept)["mine"].tolist() == [7] * 10
+    assert len(st.read(larger.earlier_answers).answers) == 10
+    assert len(st.read(larger.folder).answers) == 12
+
+
+def test_a_response_is_stored_before_it_is_read_and_never_bought_again(
+    server, study_file, monkeypatch
+):
+    path = study_file(top="repeats = 1", items=1)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("stability.collect.providers.endpoint.outcome_of", lambda *_: 1 / 0)
+        st.run(path)
+    folder = shutil.copytree(path.parent / "study-run", path.parent / "copy")
+    assert st.run(path).complete and st.reparse(path, out=folder).complete
+    assert len(server.requests) == 1
+
+
+def test_content_in_parts_is_read_and_an_unknown_shape_is_kept(server, study_file):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Maybe 1."}]}
+    server.script = lambda request: completion([thought, {"type": "text", "text": "2"}], request)
+    assert st.run(study_file()).study.answers["answer"].tolist() == ["2"] * 10
+
+    server.script = lambda request: completion({"novel": "2"}, request)
+    run = st.run(study_file(top="repeats = 1", items=1, model="max_tokens = 9"))
+    with closing(sqlite3.connect(run.folder / "replies.sqlite")) as connection:
+        bodies = [body for (body,) in connection.execute("SELECT body FROM responses")]
+    assert (run.sent, len(bodies)) == (1, 11) and "novel" in bodies[-1]
+
+
+def test_a_last_profile_may_be_named_total(study_file):
+    run = st.run(study_file(top="repeats = 1", rest='[profiles]\npart = "A."\ntotal = "B."'))
+    assert run.complete and st.read(run.answers_file).answers["profile"].iloc[-1] == "total"
 
 
 def test_the_store_keeps_what_was_sent_shown_and_returned(server, study_file, stored):
@@ -148,6 +191,37 @@ def test_a_version_1_store_opens_and_needs_no_new_call(tmp_path):
     assert answers.loc["logprobs", "probability"].tolist() == pytest.approx([0.3, 0.6, 0.6, 0.3])
 
 
+def test_a_version_1_store_is_migrated_whole_and_resumes_without_a_call(tmp_path, stored):
+    folder = shutil.copytree(Path(__file__).parent / "files", tmp_path / "files")
+    path, store = folder / "version-1.toml", folder / "version-1-run" / "replies.sqlite"
+    before, untouched = stored(store.parent), store.read_bytes()
+    assert st.dry_run(path).costs["due"].sum() == 0 and store.read_bytes() == untouched
+    run = st.run(path)
+    assert (run.complete, run.sent) == (True, 0)
+    assert stored(store.parent)[before.columns].equals(before)
+
+
+def as_version_1(store):
+    later = ("responses", "batches", "batched", "adaptations")
+    with closing(sqlite3.connect(store)) as connection:
+        connection.executescript(
+            "".join(f"DROP TABLE {table};" for table in later)
+            + "ALTER TABLE replies DROP COLUMN thought; UPDATE replies SET version = 'toy-v1';"
+            "PRAGMA user_version = 1"
+        )
+
+
+def test_an_unfinished_version_1_run_goes_on_sampling_as_it_began(server, study_file):
+    server.script = lambda r: completion("3", r, provider="AB"[r.number % 2])
+    begun = st.run(study_file(model="neutral_sampling = false"), max_calls=4)
+    as_version_1(begun.folder / "replies.sqlite")
+    path = study_file()
+    notes = st.reparse(path).study.provenance.notes
+    assert "toy answered as 2 versions, which are pooled: toy-v1 via A; toy-v1 via B." in notes
+    assert st.run(path).sent == 6
+    assert not any("top_k" in request.body for request in server.requests)
+
+
 def test_replies_are_parsed_again_without_asking(server, study_file):
     server.script = lambda request: completion("x", request, top={"x": -0.06, "3": -3})
     assert not st.run(study_file(rest="[elicitations.logprobs]")).complete
@@ -158,7 +232,7 @@ def test_replies_are_parsed_again_without_asking(server, study_file):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("PRAGMA user_version = 2", "newer llm-stability"),
+        ("PRAGMA user_version = 3", "newer llm-stability"),
         ("PRAGMA application_id = 7", "another program"),
     ],
 )

@@ -7,8 +7,9 @@ import json
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, cycle
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stability.collect.prompts.perturbations import (
     Instruction,
@@ -40,6 +41,10 @@ _REQUESTS: dict[ElicitationKind, str] = {
     "open": "Answer in your own words, in a few sentences.",
     "stated": "How likely are you to choose each option? Reply only with a JSON object that maps "
     "each {label} to its probability. The probabilities must add up to 1.",
+    "json": 'Reply only with a JSON object whose field "answer" is the {label}.',
+    "questionnaire": "Answer every numbered item, each on a line of its own: the item's number, a "
+    "full stop, and the {label} of your answer. Write nothing else.",
+    "conversation": _CLOSED,
 }
 _LABEL_WORDS = {"letters": "letter", "numbers": "number", "roman": "numeral", "none": "option"}
 _JUDGING = (
@@ -56,6 +61,8 @@ class Prompt:
     options: tuple[str, ...]  # what is recorded as the answer, in the order shown
     labels: tuple[str, ...]  # what the model is asked to reply with, for each
     descriptions: tuple[str, ...] = ()
+    history: tuple[tuple[str, str], ...] = ()  # a conversation's earlier questions and replies
+    item_count: int = 1
 
     @cached_property
     def shown(self) -> Shown:
@@ -65,13 +72,24 @@ class Prompt:
     def option_of(self, label: str) -> str:
         return self.options[self.labels.index(label)]
 
+    @property
+    def answer_schema(self) -> dict[str, Any]:
+        """The JSON schema of a reply that gives one of the labels."""
+        return {
+            "type": "object",
+            "properties": {"answer": {"type": "string", "enum": list(self.labels)}},
+            "required": ["answer"],
+            "additionalProperties": False,
+        }
+
     def messages(self, *, system_role: bool = True) -> list[dict[str, str]]:
+        texts = [*chain.from_iterable(self.history), self.user]
+        turns = list(zip(cycle(["user", "assistant"]), texts))
         if self.system and system_role:
-            return [
-                {"role": "system", "content": self.system},
-                *replace(self, system="").messages(),
-            ]
-        return [{"role": "user", "content": _paragraphs(self.system, self.user)}]
+            turns.insert(0, ("system", self.system))
+        else:
+            turns[0] = ("user", paragraphs(self.system, texts[0]))
+        return [{"role": role, "content": text} for role, text in turns]
 
 
 def question(
@@ -86,6 +104,11 @@ def question(
         prompt = _scenario(wording, text, change, seed)
         if sorted(prompt.options) != instrument.options_of(idea):
             raise InputError(f"A paraphrase of {idea!r} has other options. Keep them all.")
+    elif idea in file.choices:
+        text = with_typos(text, change.typos, Random(f"typos {seed}"))
+        prompt = _own_options(wording, text, file.choices[idea], change, seed)
+        if elicitation.kind == "open":
+            prompt = replace(prompt, user=text)
     else:
         instruction = split_instruction(wording, tuple(instrument.options))
         text = with_typos(text, change.typos, Random(f"typos {seed}"))
@@ -101,14 +124,14 @@ def question(
 
 
 def with_persona(prompt: Prompt, persona: str) -> Prompt:
-    return replace(prompt, system=_paragraphs(persona, prompt.system))
+    return replace(prompt, system=paragraphs(persona, prompt.system))
 
 
 def judging(asked: Prompt, reply: str) -> Prompt:
     """The judge's prompt. The reply is quoted, so it cannot pass for another part."""
     lines = _lines(asked.labels, asked.descriptions or asked.labels, ": ")
-    user = _paragraphs(
-        f"Question:\n{_paragraphs(asked.system, asked.user)}",
+    user = paragraphs(
+        f"Question:\n{paragraphs(asked.system, asked.user)}",
         f"Reply:\n{json.dumps(reply, ensure_ascii=False)}",
         f"Options:\n{lines}",
     )
@@ -140,10 +163,7 @@ def _statement(instruction: Instruction, text: str, change: Perturbation, seed: 
     """An option's own label moves with it; other labels belong to the position."""
     options = reordered(list(instruction.descriptions), change.order, Random(f"order {seed}"))
     descriptions = tuple(instruction.descriptions[option] or option for option in options)
-    labels = {"own": options, "none": descriptions}.get(change.labels)
-    labels = labels or markers_of(change.labels, len(options))
-    if len(set(labels)) < len(labels):
-        raise InputError("Two options have one description, so they need labels. Keep the labels.")
+    labels = _labels(change.labels, options, descriptions)
     numbers = set(re.findall(r"-?\d+", instruction.worded("\n"))) & set(options)
     if labels != options and numbers:
         raise InputError(
@@ -155,6 +175,24 @@ def _statement(instruction: Instruction, text: str, change: Perturbation, seed: 
         instruction.listed if unchanged else _lines(labels, descriptions, instruction.separator)
     )
     return Prompt(instruction.worded(listed), text, options, labels, descriptions)
+
+
+def _own_options(
+    wording: str, text: str, choices: dict[str, str], change: Perturbation, seed: str
+) -> Prompt:
+    """The options follow the item's text. Their labels belong to the position."""
+    options = reordered(list(choices), change.order, Random(f"order {seed}"))
+    descriptions = tuple(choices[option] for option in options)
+    labels = _labels("letters" if change.labels == "own" else change.labels, options, descriptions)
+    user = paragraphs(text, _lines(labels, descriptions, ": "))
+    return Prompt(wording, user, options, labels, descriptions)
+
+
+def _labels(style: str, options: tuple[str, ...], descriptions: tuple[str, ...]) -> tuple[str, ...]:
+    labels = {"own": options, "none": descriptions}.get(style) or markers_of(style, len(options))
+    if len(set(labels)) < len(labels):
+        raise InputError("Two options have one description, so they need labels. Keep the labels.")
+    return labels
 
 
 def _scenario(wording: str, text: str, change: Perturbation, seed: str) -> Prompt:
@@ -175,16 +213,23 @@ def _scenario(wording: str, text: str, change: Perturbation, seed: str) -> Promp
 
 def _with_request(prompt: Prompt, elicitation: Elicitation, style: str) -> str:
     """A closed question keeps the instruction's own request, while that fits the labels."""
-    bare, request = without_request(prompt.system), elicitation.request
-    if request is None:
-        request = _REQUESTS[elicitation.kind]
-        if request == _CLOSED and style == "own" and bare != prompt.system:
-            return prompt.system
+    bare = without_request(prompt.system)
+    if elicitation.kind == "questionnaire":  # its request comes once, for all the items
+        return bare.rstrip()
+    is_closed = elicitation.request is None and _REQUESTS[elicitation.kind] == _CLOSED
+    if is_closed and style == "own" and bare != prompt.system:
+        return prompt.system
+    return paragraphs(bare.rstrip(), closing_request(prompt, elicitation, style))
+
+
+def closing_request(prompt: Prompt, elicitation: Elicitation, style: str) -> str:
+    """The elicitation's request, with the word that suits the prompt's labels."""
+    request = _REQUESTS[elicitation.kind] if elicitation.request is None else elicitation.request
     if style == "own" and all(as_number(label) is not None for label in prompt.labels):
         style = "numbers"
     elif style == "own":
         style = "letters" if all(len(label) == 1 for label in prompt.labels) else "none"
-    return _paragraphs(bare.rstrip(), request.replace("{label}", _LABEL_WORDS[style]))
+    return request.replace("{label}", _LABEL_WORDS[style])
 
 
 def _lines(labels: tuple[str, ...], descriptions: tuple[str, ...], separator: str) -> str:
@@ -192,5 +237,5 @@ def _lines(labels: tuple[str, ...], descriptions: tuple[str, ...], separator: st
     return "\n".join(k if k == text else f"{k}{separator}{text}" for k, text in pairs)
 
 
-def _paragraphs(*texts: str) -> str:
+def paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))

@@ -1,16 +1,18 @@
 """The provider for Hugging Face models in this process. PyTorch is imported only to ask one."""
 
 import math
-from collections.abc import Iterator
-from itertools import batched
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 from anyio.to_thread import run_sync
 
-from stability.collect.calls import Call, Reply
+from stability.collect.calls import Call, Failure, Reply, Response
 from stability.collect.prompts.build import Prompt
-from stability.collect.run_state import RunState
+from stability.collect.run_state import ModelRun
 from stability.collect.study_file.tables import Count, Elicitation, ModelTable
 from stability.errors import import_extra
 from stability.parsing.probabilities import TokenMass
@@ -33,11 +35,17 @@ class HuggingFaceModel(ModelTable):
     def address(self) -> str:
         return "local"
 
+    @property
+    def key_variable(self) -> None:
+        return None
+
     def request(self, prompt: Prompt, elicitation: Elicitation, seed: int) -> dict[str, Any]:
         request: dict[str, Any] = {"messages": prompt.messages(system_role=self.system_role)}
         request |= {"model": self.local, "revision": self.revision, "dtype": self.dtype}
         if elicitation.kind == "logprobs":
             return request | {"score": list(dict.fromkeys(prompt.labels + prompt.descriptions))}
+        if elicitation.kind == "json":
+            request["choose"] = list(prompt.labels)
         limit, temperature = self.token_limit(elicitation), float(elicitation.temperature)
         return request | {"temperature": temperature, "max_tokens": limit, "seed": seed}
 
@@ -45,26 +53,25 @@ class HuggingFaceModel(ModelTable):
         module = "stability.collect.providers.local_model"
         import_extra(module, "local", f"The local model {name!r}")
 
-    async def ask(self, name: str, calls: Iterator[Call], state: RunState) -> None:
+    @asynccontextmanager
+    async def connect(self, run: ModelRun) -> AsyncIterator["_Session"]:
+        """Local models take turns, since they share the memory."""
         from stability.collect.providers.local_model import LOADING_ERRORS, LoadedModel
 
-        async with state.memory:
-            if not state.may_ask(name):
-                return
+        session = _Session(run, self.batch_size)
+        async with run.state.memory:
+            load = partial(LoadedModel, self._source, self, lambda: run.state.interrupted)
             try:
-                model = await run_sync(LoadedModel, self._source, self, abandon_on_cancel=True)
+                if run.may_ask:
+                    session.model = await run_sync(load, abandon_on_cancel=True)
             except LOADING_ERRORS as error:
                 cause = " ".join(str(error).split())[:300]
-                state.stopped[name] = (
-                    f"It did not load ({cause}). Check local, revision and device."
-                )
-                return
-            for batch in batched(calls, self.batch_size):
-                allowed = [call for call in batch if state.spend(name)]
-                for call, outcome in await run_sync(model.answer, allowed, abandon_on_cancel=True):
-                    state.record(name, call, outcome)
-                if not state.may_ask(name):
-                    return
+                run.stop(f"It did not load ({cause}). Check local, revision and device.")
+            yield session
+            session.model = None
+
+    def read(self, response: Response) -> Failure:
+        return Failure("A local model has no server whose response could be read.")
 
     def option_mass(self, reply: Reply, shown: Shown) -> TokenMass:
         mass: dict[str | None, float] = dict.fromkeys([*shown.options, None], 0.0)
@@ -72,5 +79,30 @@ class HuggingFaceModel(ModelTable):
             mass[shown.names.get(name_of(text))] += math.exp(logprob)
         return TokenMass({label: mass[label] for label in shown.options}, mass[None])
 
-    def notes(self, name: str) -> list[str]:
-        return []
+    def caveat(self, reply: Reply) -> str:
+        return "It ran locally, on its whole vocabulary: no top-p, top-k or penalty applied."
+
+
+class _Session:
+    def __init__(self, run: ModelRun, batch_size: int) -> None:
+        self.run, self.batch_size = run, batch_size
+        self.model: Any = None
+
+    async def ask(self, calls: Iterator[Call]) -> None:
+        run = self.run
+        batch: list[Call] = []
+        while run.may_ask and (batch := [*batch, *islice(calls, self.batch_size - len(batch))]):
+            requests = {call: run.request(call) for call in batch if run.spend()}
+            outcomes = await run_sync(self.model.answer, requests, abandon_on_cancel=True)
+            batch = []
+            for call, found in outcomes.items():
+                outcome = run.review(call, requests[call], found)
+                if isinstance(outcome, Failure) and outcome.fatal:
+                    run.stop(outcome.message)
+                elif isinstance(outcome, Failure) and outcome.adapted:
+                    batch.append(call)
+                elif following := run.record(call, requests[call], outcome):
+                    batch.append(following)
+
+    async def finish(self, due: Callable[[], Iterator[Call]]) -> None:
+        await self.ask(due())

@@ -8,11 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from stability.collect.calls import Call, Failure, Reply
-from stability.collect.run_state import RunState
+from stability.collect.adaptation import token_limit_of
+from stability.collect.calls import Call, Failure, Reply, Response
+from stability.collect.run_state import ModelRun
 from stability.collect.study_file.tables import ModelTable, Positive
 
-type Send = Callable[[dict[str, Any]], Awaitable[Reply | Failure]]
+MOST_TIMEOUTS = 3  # with no reply in between; a server may bill for each
+
+type Send = Callable[[dict[str, Any]], Awaitable[Response | Failure]]
 
 
 class RateLimits(ModelTable):
@@ -26,10 +29,11 @@ class RateLimits(ModelTable):
 
 
 class Dispatcher:
-    def __init__(self, name: str, limits: RateLimits, send: Send, state: RunState) -> None:
-        self.name, self.limits, self.send, self.state = name, limits, send, state
-        self.queue = asyncio.Lock()
-        self.next_start = 0.0
+    def __init__(self, run: ModelRun, limits: RateLimits, send: Send) -> None:
+        self.run, self.limits, self.send = run, limits, send
+        self._queue = asyncio.Lock()
+        self._next_start = 0.0
+        self._replies = self._timeouts = 0
 
     async def ask(self, calls: Iterator[Call]) -> None:
         async with asyncio.TaskGroup() as workers:
@@ -37,47 +41,62 @@ class Dispatcher:
                 workers.create_task(self._work(calls))
 
     async def _work(self, calls: Iterator[Call]) -> None:
-        for call in calls:
-            if not self.state.may_ask(self.name):
-                return
-            await self._settle(call)
+        while self.run.may_ask and (call := next(calls, None)):
+            while call:
+                call = await self._settle(call)
 
-    async def _settle(self, call: Call) -> None:
-        limits = self.limits
-        for attempt in range(limits.retries + 1):
-            if not await self._turn(call):
-                return
-            outcome = await self.send(call.request)
+    async def _settle(self, call: Call) -> Call | None:
+        """Make one call, with its retries, and return its conversation's next turn."""
+        limits, retries = self.limits, 0
+        while await self._take_turn(call):
+            sent = self.run.request(call)
+            outcome = await self._attempt(call, sent)
             if isinstance(outcome, Reply):
-                break
-            if outcome.fatal or (outcome.wait or 0) > limits.longest_wait:
-                delay = f" It asks for a wait of {outcome.wait or 0:,.0f} s, beyond longest_wait."
-                reason = outcome.message + ("" if outcome.fatal else delay)
-                self.state.stopped.setdefault(self.name, reason)
-                return
-            if outcome.wait:
-                self._hold_all(outcome.wait)
-            if not outcome.retry or attempt == limits.retries:
-                break
-            if not outcome.wait:
-                longest = min(limits.first_wait * 2**attempt, limits.longest_wait)
-                await asyncio.sleep(longest * random.uniform(0.75, 1))
-        self.state.record(self.name, call, outcome)
+                return self.run.record(call, sent, outcome)
+            if outcome.fatal:
+                self.run.stop(outcome.message)
+            elif outcome.wait and outcome.wait > limits.longest_wait:
+                delay = f"It asks for a wait of {outcome.wait:,.0f} s, beyond longest_wait."
+                self.run.stop(f"{outcome.message} {delay}")
+            elif outcome.retry or not outcome.adapted:
+                self._hold_all(outcome.wait or 0)
+                if not outcome.retry or retries == limits.retries:
+                    return self.run.record(call, sent, outcome)
+                if not outcome.wait:
+                    await self._back_off(retries)
+                retries += 1
+        return None
 
-    async def _turn(self, call: Call) -> bool:
+    async def _attempt(self, call: Call, sent: dict[str, Any]) -> Reply | Failure:
+        replies_before = self._replies
+        try:
+            async with asyncio.timeout(self.limits.timeout):
+                response = await self.send(sent)
+        except TimeoutError:
+            message = f"No response in {self.limits.timeout:g} s. Raise timeout."
+            self._timeouts += self._replies == replies_before
+            return Failure(message, retry=True, fatal=self._timeouts >= MOST_TIMEOUTS)
+        if isinstance(response, Failure):
+            return response
+        if response.status < 300:
+            self._replies, self._timeouts = self._replies + 1, 0
+        return self.run.receive(call, sent, response)
+
+    async def _back_off(self, retries: int) -> None:
+        longest = min(self.limits.first_wait * 2**retries, self.limits.longest_wait)
+        end = time.monotonic() + longest * random.uniform(0.75, 1)
+        await self.run.sleep_until(lambda: end)
+
+    async def _take_turn(self, call: Call) -> bool:
         """Wait until the call may start; False if it never may. Starts are evenly spaced."""
-        async with self.queue:
-            while (
-                self.state.may_ask(self.name) and (wait := self.next_start - time.monotonic()) > 0
-            ):
-                await asyncio.sleep(min(wait, 1))
-            for cost, per_minute in (
-                (1, self.limits.requests_per_minute),
-                (call.prompt_tokens + call.reply_tokens, self.limits.tokens_per_minute),
-            ):
-                if per_minute:
-                    self._hold_all(60 * cost / per_minute)
-            return self.state.spend(self.name)
+        async with self._queue:
+            await self.run.sleep_until(lambda: self._next_start)
+            if self.limits.requests_per_minute:
+                self._hold_all(60 / self.limits.requests_per_minute)
+            if self.limits.tokens_per_minute:
+                tokens = call.prompt_tokens + token_limit_of(self.run.request(call))
+                self._hold_all(60 * tokens / self.limits.tokens_per_minute)
+            return self.run.spend()
 
     def _hold_all(self, seconds: float) -> None:
-        self.next_start = max(self.next_start, time.monotonic() + seconds)
+        self._next_start = max(self._next_start, time.monotonic() + seconds)

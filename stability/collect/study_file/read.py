@@ -6,14 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from stability._files import naming_file
 from stability._toml import faults_of, read_toml
 from stability.collect.calls import Provider
+from stability.collect.study_file.item_tables import ItemTable, TableItem, read_item_table
 from stability.collect.study_file.schema import Settings
-from stability.collect.study_file.tables import Demographics, Elicitation, Perturbation
+from stability.collect.study_file.tables import Demographics, Elicitation, Perturbation, StrictTable
 from stability.errors import InputError, listing
 from stability.readers.instruments.load import instrument_names, load_instrument
 from stability.readers.instruments.schema import declared_instrument
@@ -35,6 +37,12 @@ class StudyFile:
     perturbations: Mapping[str, Perturbation]
     profiles: Mapping[str, str]
     elicitations: Mapping[str, Elicitation]
+    choices: Mapping[str, dict[str, str]]  # the options by letter, of ideas that have their own
+    targets: Mapping[str, str]  # the right option, of ideas that have one
+
+    @property
+    def reorders(self) -> bool:
+        return any(change.order != "original" for change in self.perturbations.values())
 
     @property
     def judges(self) -> dict[str, Provider]:
@@ -48,7 +56,7 @@ def read_study_file(path: str | Path) -> StudyFile:
     if not path.is_file():
         raise InputError(f"There is no study file {str(path)!r}. Write one with 'stability init'.")
     with naming_file(path.name):
-        settings = _validated({"name": path.stem} | read_toml(path), path.parent)
+        settings = _validated(Settings, {"name": path.stem} | read_toml(path), path.parent)
         profiles = [*settings.profiles.items(), *_crossed(settings.demographics)]
         _refuse_duplicates("model or judge", [*settings.models, *settings.judges])
         refuse_pooled_name(list(map(label, settings.models)))
@@ -57,19 +65,22 @@ def read_study_file(path: str | Path) -> StudyFile:
         _refuse_duplicates("elicitation", settings.elicitations)
         judges = [e.judge for e in settings.elicitations.values() if e.judge is not None]
         _refuse_unknown("judge", judges, [*settings.judges, *settings.models])
+        instruments, items = _instruments(settings, path.parent)
         return StudyFile(
             path,
             settings,
-            _instruments(settings, path.parent),
+            instruments,
             settings.perturbations or {"original": Perturbation()},
             dict(profiles) or {"none": ""},
             settings.elicitations or {"closed": Elicitation(kind="closed")},
+            {item.idea: item.choices for item in items if item.choices},
+            {item.idea: item.target for item in items if item.target},
         )
 
 
-def _validated(fields: dict[str, object], folder: Path) -> Settings:
+def _validated[T: StrictTable](table: type[T], fields: dict[str, Any], folder: Path) -> T:
     try:
-        return Settings.model_validate(fields, context=folder)
+        return table.model_validate(fields, context=folder)
     except ValidationError as error:
         faults = faults_of(error)
     # Raised outside the handler, so that no traceback leads to the values that were typed.
@@ -94,17 +105,25 @@ def _crossed(demographics: Demographics | None) -> list[tuple[str, str]]:
     return personas
 
 
-def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
+def _instruments(
+    settings: Settings, folder: Path
+) -> tuple[tuple[Instrument, ...], list[TableItem]]:
     shipped = instrument_names()
     found = [
         load_instrument(name if name in shipped else folder / Path(name).expanduser(), texts=True)
         for name in settings.instruments
     ]
+    items: list[TableItem] = []
     for name, fields in settings.questionnaires.items():
         with naming_file(f"questionnaires.{name}"):
-            texts = fields.get("texts")
-            implied = {"name": name, "items": len(texts) if isinstance(texts, list) else 1}
-            found.append(declared_instrument(implied | fields)[0])
+            if "table" in fields:
+                instrument, own = _from_table(name, fields, folder, settings.seed)
+                items += own
+            else:
+                texts = fields.get("texts")
+                implied = {"name": name, "items": len(texts) if isinstance(texts, list) else 1}
+                instrument = declared_instrument(implied | fields)[0]
+        found.append(instrument)
     if not found:
         raise InputError(
             f"Nothing is asked. List instruments from {listing(shipped, 20)} or your own files, "
@@ -121,7 +140,28 @@ def _instruments(settings: Settings, folder: Path) -> tuple[Instrument, ...]:
     return tuple(
         replace(i, instructions=i.instructions | settings.instructions.get(i.name, {}))
         for i in found
+    ), items
+
+
+def _from_table(
+    name: str, fields: dict[str, Any], folder: Path, seed: int
+) -> tuple[Instrument, list[TableItem]]:
+    source = {key: value for key, value in fields.items() if key in ItemTable.model_fields}
+    rest = {"name": name} | {key: value for key, value in fields.items() if key not in source}
+    has_own = "options" not in rest
+    unfit = {"texts", "items", "game", *(("subscales", "reverse", "centred") if has_own else ())}
+    if unfit := unfit & rest.keys():
+        raise InputError(f"{listing(sorted(unfit))} does not go with this table. Drop it.")
+    options = (
+        []
+        if has_own
+        else declared_instrument({"name": name, "items": 1, "options": rest["options"]})[0].options
     )
+    items = read_item_table(name, _validated(ItemTable, source, folder), options, folder, seed)
+    _refuse_duplicates("item", (item.idea for item in items))
+    listed = {"items": [item.idea for item in items], "texts": [item.text for item in items]}
+    instrument = declared_instrument({"options": ["A", "B"]} | rest | listed)[0]
+    return replace(instrument, options=[], subscales={}) if has_own else instrument, items
 
 
 def _refuse_duplicates(kind: str, names: Iterable[str]) -> None:

@@ -3,10 +3,11 @@
 # Pydantic copies a field's mutable default.
 # ruff: noqa: RUF012
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
+from stability.collect.providers.anthropic_api import AnthropicEndpoint
 from stability.collect.providers.huggingface import HuggingFaceModel
 from stability.collect.providers.openai_api import OpenAIEndpoint
 from stability.collect.study_file.tables import (
@@ -20,12 +21,17 @@ from stability.collect.study_file.tables import (
 
 
 def _provider_of(fields: Any) -> str:
-    return "<local>" if isinstance(fields, dict) and "local" in fields else "<openai>"
+    fields = fields if isinstance(fields, dict) else {}
+    return "<local>" if "local" in fields else f"<{fields.get('api', 'openai')}>"
 
 
 type AnyProvider = Annotated[
-    Annotated[OpenAIEndpoint, Tag("<openai>")] | Annotated[HuggingFaceModel, Tag("<local>")],
-    Discriminator(_provider_of),
+    Annotated[OpenAIEndpoint, Tag("<openai>")]
+    | Annotated[AnthropicEndpoint, Tag("<anthropic>")]
+    | Annotated[HuggingFaceModel, Tag("<local>")],
+    Discriminator(
+        _provider_of, custom_error_type="api", custom_error_message='api is "openai" or "anthropic"'
+    ),
 ]
 
 
@@ -46,6 +52,12 @@ class Settings(StrictTable):
     fraction: Annotated[float, Field(gt=0, le=1)] = 1
     seed: int = 1
     max_calls: Count | None = None
+
+    @model_validator(mode="after")
+    def _whole_instruments(self) -> Self:
+        if self.fraction < 1 and any(e.asks_items_together for e in self.elicitations.values()):
+            raise ValueError("a questionnaire or conversation asks every item, so drop fraction")
+        return self
 
     @field_validator("elicitations", mode="before")
     @classmethod

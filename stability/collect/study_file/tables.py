@@ -1,10 +1,25 @@
 """The tables of a study file that define a facet's levels, and what all its tables share."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-type ElicitationKind = Literal["closed", "forced", "reasoning", "open", "logprobs", "stated"]
+from stability.parsing.probabilities import LEAST_MASS
+
+if TYPE_CHECKING:
+    from stability.collect.calls import Reply
+
+type ElicitationKind = Literal[
+    "closed",
+    "forced",
+    "reasoning",
+    "open",
+    "logprobs",
+    "stated",
+    "json",
+    "questionnaire",
+    "conversation",
+]
 type Count = Annotated[int, Field(gt=0)]
 type Positive = Annotated[float, Field(gt=0)]
 type Share = Annotated[float, Field(ge=0, le=1)]
@@ -16,7 +31,11 @@ MAX_TOKENS: dict[ElicitationKind, int] = {
     "open": 512,
     "logprobs": 1,
     "stated": 256,
+    "json": 64,
+    "questionnaire": 64,
+    "conversation": 64,
 }
+_TOKENS_PER_ITEM = 16  # more for each item of a questionnaire in one prompt
 
 
 class StrictTable(BaseModel):
@@ -31,6 +50,14 @@ class ModelTable(StrictTable):
 
     max_tokens: Count | None = None  # in place of the elicitation's, for a model that thinks first
     system_role: bool = True
+    least_parse_rate: Share = 0.25  # in the pilot
+
+    @property
+    def neutral_fields(self) -> dict[str, Any]:
+        return {}
+
+    def caveat(self, reply: "Reply") -> str:
+        return ""
 
     def token_limit(self, elicitation: "Elicitation") -> int:
         usual = elicitation.max_tokens or MAX_TOKENS[elicitation.kind]
@@ -51,7 +78,16 @@ class Elicitation(StrictTable):
     max_tokens: Count | None = None
     request: str | None = None
     judge: str | None = None
-    least_mass: Share = 0.1
+    least_mass: Share = LEAST_MASS
+
+    @property
+    def asks_items_together(self) -> bool:
+        return self.kind in ("questionnaire", "conversation")
+
+    def for_items(self, count: int) -> Self:
+        """With room in the reply for that many answers."""
+        limit = self.max_tokens or MAX_TOKENS[self.kind] + _TOKENS_PER_ITEM * count
+        return self.model_copy(update={"max_tokens": limit})
 
     @model_validator(mode="after")
     def _suits_its_kind(self) -> Self:
