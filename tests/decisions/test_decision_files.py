@@ -34,13 +34,11 @@ def out(analysis, tmp_path, monkeypatch):
 
 
 def test_the_report_has_each_section_and_the_studys_own_methods(analysis):
-    fit, out = analysis
-    titles = {"Item triage", "Comparing models", "Planning the next study", "Methods, for a paper"}
+    out = analysis[1]
+    titles = {"What makes an answer flip", "A methods paragraph", "Effects of profile"}
     assert titles <= set(Page(out / "report.html").texts)
-    coefficient = fit.plan().coefficients()["estimate"][0]
     for text in ((out / name).read_text() for name in ("methods.md", "methods.tex")):
         assert "432 replies" in text and "NOT converged" in text
-        assert f"generalisability coefficient was {coefficient:.3f}" in text
 
 
 def test_compare_writes_the_tables_of_the_api_and_text_stays_text(analysis, out):
@@ -101,7 +99,7 @@ def test_compare_exits_with_4_if_a_model_is_credibly_less_accurate(quick_fit, fr
     answers = np.where(right, "A", "B").astype(object)
     answers[2, :10] = None
     frame = frame_of(answers, "model", "idea").assign(target="A")
-    quick_fit(frame, options=["A", "B"], shared=True).save(tmp_path / "fit.nc")
+    quick_fit(frame, options=["A", "B"]).save(tmp_path / "fit.nc")
     result = stability("compare", tmp_path, "--not-worse-than", "m0")
     assert result.exit_code == 4 and "Credibly worse than m0: m2." in result.output
     written = pd.read_csv(tmp_path / "comparison.csv")

@@ -49,11 +49,7 @@ def tables(comparison: "Comparison") -> dict[str, pd.DataFrame]:
 
 
 @section("Comparing models")
-def overview(comparison: "Comparison | str") -> Iterator[Element]:
-    """A text in place of the comparison says why there is none."""
-    if isinstance(comparison, str):
-        yield comparison
-        return
+def overview(comparison: "Comparison") -> Iterator[Element]:
     paired = len(comparison.scores) <= _MOST_PAIRED
     if paired:
         yield Lead(_clear_differences(comparison))

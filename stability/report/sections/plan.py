@@ -38,16 +38,6 @@ def tables(plan: "StudyPlan") -> dict[str, pd.DataFrame]:
 
 
 @section("Planning the next study")
-def overview(plan: "StudyPlan | str") -> Iterator[Element]:
-    """A text in place of the plan says why there is none."""
-    if isinstance(plan, str):
-        yield plan
-        return
-    yield from in_full(plan).parts
-    yield "For a goal, your own costs or another design, run: stability plan DIR"
-
-
-@section("Planning the next study")
 def in_full(plan: "StudyPlan") -> Iterator[Element]:
     yield method(plan)
     yield _verdict(plan)
