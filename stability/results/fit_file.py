@@ -49,7 +49,8 @@ def save_fit(fit: Fit, path: str | Path) -> None:
         for place, group in groups.items()
     }
     # HDF5 can crash when a write fails, so it writes to memory.
-    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf", encoding=checksums)
+    # A view of the buffer, if left in a traceback, crashes Python 3.12 when it is collected.
+    content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf", encoding=checksums))
     with replacing(path) as draft:
         draft.write_bytes(content)
 

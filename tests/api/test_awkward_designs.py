@@ -23,7 +23,7 @@ def test_own_paraphrases_beside_a_shared_original_are_nested_in_ideas_with_own_o
 
 def test_own_options_need_to_know_which_facet_is_the_idea():
     study = random_study(crossed(model=2, scenario=4), roles={"idea": ["scenario"]}, **PER_IDEA)
-    with pytest.raises(st.InputError, match="columns={'idea': 'scenario'}"):
+    with pytest.raises(st.InputError, match=r"columns=.'idea': 'scenario'"):
         st.audit(study)
 
 
