@@ -12,12 +12,15 @@ from .api.fitting import audit as audit
 from .api.fitting import fit as fit
 from .api.fitting import fit_each as fit_each
 from .api.judge import judge_replies as judge_replies
+from .api.plots import plot_accuracy as plot_accuracy
 from .api.plots import plot_acquiescence as plot_acquiescence
+from .api.plots import plot_alignment as plot_alignment
 from .api.plots import plot_attributes as plot_attributes
 from .api.plots import plot_checks as plot_checks
 from .api.plots import plot_comparison as plot_comparison
 from .api.plots import plot_correlations as plot_correlations
 from .api.plots import plot_decomposition as plot_decomposition
+from .api.plots import plot_effects as plot_effects
 from .api.plots import plot_metrics as plot_metrics
 from .api.plots import plot_per_level as plot_per_level
 from .api.plots import plot_per_model as plot_per_model
