@@ -44,11 +44,11 @@ def alerts_of(fit: Fit) -> list[Alert]:
 
 def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
     """The same plan for a study file's models and items, within the levels that it has."""
-    from stability.collect.study_file.read import read_plan
-    from stability.collect.study_file.resize import calls_per_condition, levels_on_offer
+    from stability.collect.study_file.read import read_study_file
+    from stability.collect.study_file.resize import calls_per_condition, level_counts
 
-    study = read_plan(file)
-    available = levels_on_offer(study)
+    study = read_study_file(file)
+    available = level_counts(study)
     if unknown := set(plan.pilot) - {IDEA, REPEATS, *available}:
         raise InputError(
             f"A study file has no {listing(sorted(unknown))}. Name that in {setting('fixed')}."
@@ -70,8 +70,8 @@ def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
 
 def write_planned_study(plan: StudyPlan, file: str | Path) -> Path:
     """Write NAME-planned.toml beside the study file NAME.toml, cut down to the plan's design."""
-    from stability.collect.study_file.read import read_plan
+    from stability.collect.study_file.read import read_study_file
     from stability.collect.study_file.resize import write_resized
 
     design = plan_for_study_file(plan, file).design
-    return write_resized(read_plan(file), design, design[REPEATS])
+    return write_resized(read_study_file(file), design, design[REPEATS])
