@@ -98,7 +98,8 @@ def _labels(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _names(table: pd.DataFrame) -> pd.Index:
-    return pd.Index([", ".join(row) for row in _labels(table).to_numpy()])
+    rows = _labels(table).astype("str").to_numpy()
+    return pd.Index([f"{model} ({', '.join(rest)})" if rest else model for model, *rest in rows])
 
 
 def _written(table: pd.DataFrame) -> pd.DataFrame:
