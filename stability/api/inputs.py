@@ -48,7 +48,7 @@ def description_for(
     encoding: str | None,
 ) -> "Description":
     """The study with its side tables, unless a report in `out` would overwrite one."""
-    from stability.psychometrics.people_table import read_people
+    from stability.psychometrics.people.table import read_people
     from stability.psychometrics.side_tables import read_attributes, read_norms
     from stability.report.tables import Description
 

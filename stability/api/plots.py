@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from stability.errors import InputError, listing
 from stability.metrics.stability import agreement, consistency, robustness
-from stability.psychometrics.correlations import correlations
-from stability.psychometrics.reliability import reliability
-from stability.psychometrics.structure import acquiescence, structure
+from stability.psychometrics.covariance.correlations import correlations
+from stability.psychometrics.covariance.reliability import reliability
+from stability.psychometrics.covariance.structure import acquiescence, structure
 from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette

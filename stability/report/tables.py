@@ -23,17 +23,17 @@ from stability.metrics.non_answers import non_answers
 from stability.metrics.run_dependence import run_dependence
 from stability.metrics.stability import describe
 from stability.parsing.readings import reply_sample
-from stability.psychometrics.alignment import alignment, by_level
-from stability.psychometrics.attribute_shares import attribute_shares
-from stability.psychometrics.attributes import contrasts
-from stability.psychometrics.correlations import correlations
-from stability.psychometrics.human_norms import compare_with_humans, compare_with_norms
+from stability.psychometrics.attributes.contrasts import contrasts
+from stability.psychometrics.attributes.shares import attribute_shares
+from stability.psychometrics.covariance.correlations import correlations
+from stability.psychometrics.covariance.reliability import reliability
+from stability.psychometrics.covariance.samples import Respondents
+from stability.psychometrics.covariance.structure import acquiescence, structure
+from stability.psychometrics.people.alignment import alignment, by_level
+from stability.psychometrics.people.human_norms import compare_with_humans, compare_with_norms
 from stability.psychometrics.personality_types import personality_types
-from stability.psychometrics.reliability import reliability
-from stability.psychometrics.samples import Respondents
 from stability.psychometrics.scores import GENERAL, NAMES, scores_with_margins
 from stability.psychometrics.side_tables import TableSource
-from stability.psychometrics.structure import acquiescence, structure
 from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.report.figures.palette import Palette
 from stability.report.wording import trait_names

@@ -15,7 +15,7 @@ from respondents import (
 )
 
 import stability as st
-from stability.psychometrics.attribute_shares import LEFT_OUT, NO_EFFECT, TOO_FEW, WITH_NOISE
+from stability.psychometrics.attributes.shares import LEFT_OUT, NO_EFFECT, TOO_FEW, WITH_NOISE
 
 FIGURES = ["estimate", "lower", "upper", "alone"]
 

@@ -7,8 +7,8 @@ from respondents import scale_frame, scale_study, two_scales
 from scipy import optimize, stats
 
 import stability as st
-from stability.psychometrics.correlations import PAIR, both_ways, true_correlation
-from stability.psychometrics.reliability import omega, pairwise_covariances
+from stability.psychometrics.covariance.correlations import PAIR, both_ways, true_correlation
+from stability.psychometrics.covariance.reliability import omega, pairwise_covariances
 
 PETROV = {"gpt-3.5-turbo-1106": "generic_gpt35", "gpt-4-1106-preview": "generic_gpt4"}
 
@@ -210,7 +210,7 @@ def test_omega_agrees_with_a_general_optimiser():
 def test_resampling_in_batches_changes_no_reliability(monkeypatch):
     study = scale_study(two_scales(np.random.default_rng(1), 0.5, shape=(1, 40)))
     at_once = st.reliability(study)
-    monkeypatch.setattr("stability.psychometrics.reliability._MOST_AT_ONCE", 50)
+    monkeypatch.setattr("stability.psychometrics.covariance.reliability._MOST_AT_ONCE", 50)
     pd.testing.assert_frame_equal(st.reliability(study), at_once, atol=1e-5)
 
 

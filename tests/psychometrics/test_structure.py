@@ -6,7 +6,7 @@ from respondents import REVERSED, likert, scale_frame, scale_study, two_scales, 
 from scipy import stats
 
 import stability as st
-from stability.psychometrics.structure import (
+from stability.psychometrics.covariance.structure import (
     AGAINST,
     CONSTANT,
     HOLDS,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.psychometrics.attribute_shares import LEFT_OUT, NO_EFFECT, TOGETHER, WITH_NOISE
-from stability.psychometrics.attributes import ALL_QUESTIONS, QUESTION
+from stability.psychometrics.attributes.contrasts import ALL_QUESTIONS, QUESTION
+from stability.psychometrics.attributes.shares import LEFT_OUT, NO_EFFECT, TOGETHER, WITH_NOISE
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis

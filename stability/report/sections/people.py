@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from stability.metrics.distances import JENSEN_SHANNON, TOTAL_VARIATION, WASSERSTEIN
-from stability.psychometrics.alignment import SPREAD
-from stability.psychometrics.human_norms import UNMATCHED
+from stability.psychometrics.people.alignment import SPREAD
+from stability.psychometrics.people.human_norms import UNMATCHED
 from stability.psychometrics.subscales import SAME_PROMPTS
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stability.psychometrics.correlations import PAIR, both_ways
-from stability.psychometrics.human_norms import NOT_COMPARED
-from stability.psychometrics.samples import BETWEEN, MIN_RESPONDENTS, TOO_FEW, WITHIN
-from stability.psychometrics.structure import AGAINST, MISPLACED
+from stability.psychometrics.covariance.correlations import PAIR, both_ways
+from stability.psychometrics.covariance.samples import BETWEEN, MIN_RESPONDENTS, TOO_FEW, WITHIN
+from stability.psychometrics.covariance.structure import AGAINST, MISPLACED
+from stability.psychometrics.people.human_norms import NOT_COMPARED
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis

@@ -9,15 +9,15 @@ from scipy.special import fdtri
 
 from stability.errors import listing
 from stability.metrics.intervals import TAILS, divide
-from stability.psychometrics.one_factor import loadings_of
-from stability.psychometrics.samples import (
+from stability.psychometrics.covariance.one_factor import loadings_of
+from stability.psychometrics.covariance.samples import (
     MIN_RESPONDENTS,
     NO_VARIANCE,
     TOO_FEW,
     Respondents,
     samples,
 )
-from stability.psychometrics.structure import against_the_rest
+from stability.psychometrics.covariance.structure import against_the_rest
 from stability.study.study import Study
 
 COLUMNS = (

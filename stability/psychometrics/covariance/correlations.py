@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stability.metrics.intervals import TAILS, divide
-from stability.psychometrics.samples import (
+from stability.psychometrics.covariance.samples import (
     MIN_RESPONDENTS,
     NO_VARIANCE,
     TOO_FEW,

@@ -15,9 +15,9 @@ import pandas as pd
 from stability.errors import InputError
 from stability.metrics.intervals import sums
 from stability.metrics.levels import joined_levels, level_codes, levels_of, nested_in
-from stability.psychometrics.attribute_table import Attributes, Sources, attributes_of
-from stability.psychometrics.attributes import ALL_QUESTIONS, MEASURE, QUESTION
-from stability.psychometrics.explained_variance import Strata
+from stability.psychometrics.attributes.contrasts import ALL_QUESTIONS, MEASURE, QUESTION
+from stability.psychometrics.attributes.explained_variance import Strata
+from stability.psychometrics.attributes.table import Attributes, Sources, attributes_of
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import combinations
 from stability.study.cells import Cells

@@ -9,7 +9,7 @@ import pandas as pd
 from stability.errors import InputError, either, listing
 from stability.metrics.intervals import t_quantile
 from stability.metrics.levels import RESPONDENT
-from stability.psychometrics.correlations import NEGLIGIBLE, PAIR, both_ways
+from stability.psychometrics.covariance.correlations import NEGLIGIBLE, PAIR, both_ways
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.side_tables import TableSource, read_norms
 from stability.psychometrics.subscales import SUBSCALE

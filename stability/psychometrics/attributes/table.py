@@ -9,7 +9,7 @@ import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.metrics.levels import joined_levels
-from stability.psychometrics.explained_variance import LEAST_FREEDOM
+from stability.psychometrics.attributes.explained_variance import LEAST_FREEDOM
 from stability.psychometrics.side_tables import TableSource, read_attributes
 from stability.study.study import Study
 

@@ -10,8 +10,8 @@ from stability.errors import InputError, either
 from stability.games.preferences import preferences
 from stability.metrics.intervals import divide, t_quantile
 from stability.metrics.levels import RESPONDENT, levels_of, nested_in, with_respondents
-from stability.psychometrics.attribute_table import MOST_VALUES, Attributes, Sources, attributes_of
-from stability.psychometrics.explained_variance import basis, same_levels
+from stability.psychometrics.attributes.explained_variance import basis, same_levels
+from stability.psychometrics.attributes.table import MOST_VALUES, Attributes, Sources, attributes_of
 from stability.psychometrics.scores import scores_with_margins
 from stability.psychometrics.subscales import reverse_keyed
 from stability.study.categoricals import combinations

@@ -11,7 +11,7 @@ from stability.errors import InputError, listing, setting
 from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN, Sampled, distances, spread
 from stability.metrics.intervals import divide, jackknife_ratios, sums, t_quantile
 from stability.metrics.levels import condition_facets, level_codes, levels_of
-from stability.psychometrics.people_table import GROUP, options_by_idea, read_people, weights_of
+from stability.psychometrics.people.table import GROUP, options_by_idea, read_people, weights_of
 from stability.psychometrics.side_tables import TableSource
 from stability.study.categoricals import combinations, drop_unused, recode
 from stability.study.cells import Cells

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from stability.metrics.intervals import TAIL, divide, t_quantile
-from stability.psychometrics.samples import (
+from stability.psychometrics.covariance.samples import (
     BETWEEN,
     MIN_RESPONDENTS,
     NO_VARIANCE,

@@ -1,0 +1,1 @@
+"""What the attributes of a facet's levels explain."""

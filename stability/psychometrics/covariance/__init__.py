@@ -1,0 +1,1 @@
+"""How items and subscales covary across respondents."""

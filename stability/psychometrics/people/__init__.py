@@ -1,0 +1,1 @@
+"""People as the reference for models' answers."""
