@@ -18,8 +18,8 @@ def alerts(description: Description, estimates: Estimates | None = None) -> list
     texts = []
     if estimates and estimates.unconverged:
         texts.append(
-            f"This fit has not converged, so do not quote the shares, intervals or checks of "
-            f"{joined(estimates.unconverged)}: fit again with a larger budget."
+            f"This fit has not converged (for {joined(estimates.unconverged)}), so do not quote "
+            "its shares, intervals or checks: fit again with a larger budget."
         )
     if description.study.provenance.simulated:
         texts.append("These answers are simulated, so nothing here describes a real LLM.")
@@ -29,7 +29,7 @@ def alerts(description: Description, estimates: Estimates | None = None) -> list
 
 def on_input(description: Description, top: Headline | None) -> Caution | None:
     problems = [*_of_replies(description), *(_of_design(top) if top else ())]
-    return Caution(f"Mind that {'; '.join(problems)}.") if problems else None
+    return Caution(f"Keep in mind that {'; '.join(problems)}.") if problems else None
 
 
 def on_fit(top: Headline) -> Caution | str:
@@ -42,12 +42,14 @@ def on_fit(top: Headline) -> Caution | str:
     priors = top.rows_of(estimates.prior_sensitivity).merge(estimates.decomposition)
     leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
     leans &= fills_in or not top.of_traits
-    text = "The statistical fit converged and passes its checks against the answers"
+    text = "The statistical fit converged and passed its checks against the answers"
     if misfit := not checks["passed"].all():
-        matters = "matters for the answers that it fills in"
-        text = f"The statistical fit converged but {diagnostics.failures(checks)}, which " + (
-            matters if fills_in else "the shares here allow for"
-        )
+        meaning = "but the shares here are corrected for that"
+        if fills_in:
+            meaning = "so the answers that it fills in may be off"
+        elif top.of_traits:
+            meaning = "but the shares here come from the answers themselves"
+        text = f"The statistical fit converged; it {diagnostics.failures(checks)}, {meaning}"
     if leans:
         text += "; some shares depend noticeably on its prior assumptions"
     return Caution(f"{text}.") if leans or (misfit and fills_in) else f"{text}."

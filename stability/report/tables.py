@@ -299,11 +299,11 @@ class Estimates(_Results):
 
     @cached_property
     def choice_fit(self) -> "ChoiceFit | None":
-        from stability.games.choice_fit import fit_choices
-        from stability.sampling.sample import BUDGET
-
         if not designs_of(self.fit.study):
             return None
+        from stability.games.choice_fit import fit_choices  # It takes seconds to import.
+        from stability.sampling.sample import BUDGET
+
         return fit_choices(self.fit.study, seed=self.fit.seed, budget=self.budget or BUDGET)
 
     @cached_property

@@ -133,7 +133,20 @@ def test_problems_of_the_input_are_never_crowded_out(plain_fit, plain_estimates)
     stuck = {"score": replace(plain_fit.diagnostics["score"], converged=False)}
     text = text_of(altered(plain_estimates, diagnostics=stuck), study)
     assert all(words in text for words in ("not converged", "simulated", "without counting them"))
-    assert "passes its checks" not in text
+    assert "passed its checks" not in text
+
+
+@pytest.mark.parametrize(("mean", "named"), [(0.01, False), (0.2, True)])
+def test_the_fit_is_doubted_only_where_that_could_matter(plain_estimates, mean, named):
+    doubtful = altered(
+        plain_estimates,
+        checks=plain_estimates.checks.head(3).assign(passed=[True, True, False], points=2.0),
+        prior_sensitivity=plain_estimates.prior_sensitivity.assign(sensitive=True),
+        decomposition=plain_estimates.decomposition.assign(mean=mean),
+    )
+    text = text_of(doubtful)
+    assert "failed 1 of 3 checks" in text
+    assert ("prior assumptions" in text) == named
 
 
 def test_the_rest_is_folded_with_its_terms_explained_and_its_files_listed(inventory, tmp_path):

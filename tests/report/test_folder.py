@@ -11,8 +11,9 @@ from report.pages import snapshot
 import stability as st
 from stability.api.analyze import write_report
 from stability.report.output.csv_file import write_csv
-from stability.report.output.folder import PAGE
+from stability.report.output.folder import PAGE, write_files
 from stability.report.output.publishing import draft_for, write_page
+from stability.report.tables import Description
 
 
 def publish(out, **files):
@@ -79,6 +80,20 @@ def test_a_report_of_the_first_release_is_replaced(tmp_path):
     page.write_text(re.sub('<meta name="stability-page"[^>]*>', "", page.read_text()))
     publish(tmp_path, metrics="second")
     assert (tmp_path / "metrics.csv").read_text() == "second"
+
+
+def test_a_full_disk_gives_one_message_and_keeps_the_earlier_report(plain_estimates, tmp_path):
+    resource = pytest.importorskip("resource")
+    write_report(plain_estimates.fit.study, tmp_path)
+    before, limits = snapshot(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    plain_estimates.files(fitted=True)  # Any kernel is then compiled and cached before the limit.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(st.InputError, match=r"Cannot write to .* with more room"):
+            write_files(tmp_path, Description(plain_estimates.fit.study), plain_estimates)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert snapshot(tmp_path) == before
 
 
 def test_a_draft_is_cleared_once_its_process_is_killed_and_not_before(tmp_path):

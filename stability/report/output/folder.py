@@ -95,7 +95,7 @@ def _index(tables: Collection[str], estimates: Estimates | None) -> dict[str, st
     index = {PAGE: "This page"}
     if estimates and len(estimates.decomposition):
         files = ", ".join(paper_files(methods.NAME, methods.FIGURES))
-        index[files] = "The methods paragraph, the table of shares and the opening figure"
+        index[files] = "The methods paragraph, the table of shares and a figure of them"
     registry = (*Estimates.registry, *Description.registry)
     index |= {table.file: table.holds for table in registry if table.file in tables}
     if estimates:

@@ -30,7 +30,7 @@ def methods(estimates: Estimates) -> Iterator[Element]:
     yield paragraph(Headline(estimates))
     yield (
         f"Add how you collected the answers. {NAME}.md and {NAME}.tex hold this paragraph, with "
-        "the table of shares and the opening figure."
+        "the table of shares and a figure of them."
     )
 
 
@@ -42,7 +42,9 @@ def for_a_paper(estimates: Estimates) -> Iterator[Element]:
         rows = columns_of(table, "instrument", "subscale", "term")
         rows["Share (95% interval)"] = intervals(table)
         yield Table("Shares of the variance of each subscale's score", rows)
-    yield from shares.share_tables(top.rows_of(estimates.decomposition), "decomposition.csv")
+    tables = shares.share_tables(top.rows_of(estimates.decomposition), "decomposition.csv")
+    for label, shown in zip(top.labels, tables, strict=False):
+        yield Table(f"Shares of the variance of single answers ({label})", shown.rows)
     if len(top.shares):
         yield top.figure
 
