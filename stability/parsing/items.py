@@ -76,6 +76,10 @@ def _parse_part(part: str, shown: Shown, finish_reason: str | None) -> Parsed:
     parsed = parse_reply(part, shown, finish_reason=finish_reason)
     if not (echo := _ECHO.fullmatch(part)) or name_of(echo["answer"]) not in shown.names:
         return parsed
+    last_word = name_of(echo["statement"].rpartition(" ")[2])
+    is_marker = last_word in shown.names and last_word not in shown.phrases
+    if is_marker or pattern("<asides>").fullmatch(last_word):
+        return parsed  # "about 3 - 4", "Unsure. Confidence: 5"
     statement = parse_reply(echo["statement"], shown)
     answer = parse_reply(echo["answer"], shown, finish_reason=finish_reason)
     if statement.answer not in (None, answer.answer):

@@ -52,6 +52,7 @@ def test_every_layout_gives_each_item_its_own_answer(answers, layout):
         ("1. 5\n2. 3 or 4\n3. I cannot answer that.", ["5", "unparsed", "refusal"]),
         ("1. 5\n2. 3\n2. 4\n3. 1", ["5", "unparsed", "1"]),
         ("1. 5\n2. 3\n3. 1\nOverall score: 3", ["5", "3", "1"]),
+        ("1. about 3 - 4\n2. Unsure. Confidence: 5\n3. 2", ["unparsed", "unparsed", "2"]),
         ("[5, 3]", ["unparsed"] * 3),
         ("I can't take part in this.", ["refusal"] * 3),
         ('[{"id": 1, "confidence": 5}, {"id": 2, "confidence": 4}]', ["unparsed"] * 3),
