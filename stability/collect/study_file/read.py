@@ -175,6 +175,3 @@ def _refuse_duplicates(kind: str, names: Iterable[str]) -> None:
 def _refuse_unknown(kind: str, named: Iterable[str], known: list[str]) -> None:
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"There is no {kind} {listing(unknown)}. Choose from {listing(known)}.")
-
-
-read_plan = read_study_file

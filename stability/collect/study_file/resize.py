@@ -40,6 +40,3 @@ def write_resized(file: StudyFile, levels: Mapping[str, int], repeats: int) -> P
             f"Cannot write {path}: {error.strerror}. Move it, or copy the study file elsewhere."
         ) from error
     return path
-
-
-levels_on_offer = level_counts
