@@ -16,7 +16,7 @@ import pandas as pd
 
 import stability as st
 from stability.decompose import anova
-from stability.decompose.shares import HIGHER_ORDER, NOISE, RESIDUAL, by_term
+from stability.decompose.shares import HIGHER_ORDER, NOISE, RESIDUAL, anova_of, by_term
 from stability.sampling.sample import BUDGET
 from stability.sampling.workers import open_workers
 from stability.spec.bound_model import BoundModel
@@ -42,10 +42,10 @@ def true_values(model: BoundModel, p: np.ndarray) -> Iterator[tuple[str, np.ndar
     """Each view's true values, in the order of its rows."""
     design = model.design
     means, noise = anova.embed(np.moveaxis(p, -1, 0), model.scores)
-    whole = anova.Anova(means, noise, anova.nests_of(design))
-    yield "decomposition", by_term(model).shares(whole.components().ravel())
+    whole = anova_of(model, np.moveaxis(p, -1, 0), model.scores, anova.nests_of(design))
+    yield "decomposition", by_term(model).shares(whole.components().ravel().clip(min=0))
     for factor in filter(None, map(design.factor_of, ("model", "idea"))):
-        lattices = whole.within(factor.axis, factor.depth).reshape(len(factor), -1)
+        lattices = whole.within(factor.axis, factor.depth).reshape(len(factor), -1).clip(min=0)
         yield f"per_{factor.name}", by_term(model, factor).shares(lattices).ravel()
     yield "per_level", np.concatenate([whole.shifts(f.axis, 1).ravel() for f in design.factors])
     if model.scores is not None and model.separates_noise:

@@ -208,11 +208,12 @@ def residual_variances(means: np.ndarray, nests: Sequence[Nest]) -> np.ndarray:
     The residual is the interaction of all the factors, which is taken to be error alone.
     """
     residuals, leverage = means, np.ones(())
-    for axis, nest in enumerate(nests, start=1):
+    for axis, nest in enumerate(nests, start=means.ndim - len(nests)):
         parents = nest[-2] if len(nest) > 1 else nest[0][[0, -1]]
         sizes = np.diff(parents)
         centres = _coarsened(residuals, axis, parents, power=1)
         residuals = residuals - (centres.repeat(sizes, axis) if len(sizes) > 1 else centres)
         leverage = np.multiply.outer(leverage, 1 - 1 / sizes.repeat(sizes))
     squares = np.einsum("k...,k...->...", residuals, residuals)
-    return np.where(leverage > 0, squares / leverage.clip(min=1e-9), squares.sum() / leverage.sum())
+    pooled = squares.sum(tuple(range(-len(nests), 0)), keepdims=True) / leverage.sum()
+    return np.where(leverage > 0, squares / leverage.clip(min=1e-9), pooled)

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from stability.decompose.anova import Anova, Nest, embed, residual_variances
 from stability.spec.bound_model import BoundModel
 from stability.study.design import Design, Factor
 from stability.study.names import IDEA, MODEL
@@ -36,6 +37,19 @@ class Grouping:
 def as_shares(variances: np.ndarray, total: np.ndarray) -> np.ndarray:
     """NaN where there is no variance to share out."""
     return variances / np.where(total > _NO_VARIANCE, total, np.nan)[..., None]
+
+
+def anova_of(
+    model: BoundModel, p: np.ndarray, scores: np.ndarray | None, nests: Sequence[Nest]
+) -> Anova:
+    """The decomposition of distributions (option, *draws, *grid) that this design can identify.
+
+    Without repeats, the interaction of all facets cannot be told from noise. So it counts as error,
+    as in any ANOVA without replication. Otherwise shares would depend on the model's link function.
+    """
+    means, noise = embed(p, scores)
+    error = None if model.separates_noise else residual_variances(means, nests)
+    return Anova(means, noise, nests, error)
 
 
 def components_of(design: Design) -> list[Component]:

@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from stability.decompose import anova
+from stability.decompose.shares import anova_of
 from stability.density.density import Density
 from stability.density.families.family import Draw, Observed
 from stability.density.grid import Grid, Places
@@ -133,7 +133,9 @@ def variances(density: Density, draw: Draw, grid: Grid, rng: np.random.Generator
     grid = grid if grid.whole else Grid(density.model, rng)
     p = Prediction(density, draw, grid.places, rng).given_answers(grid.at, grid.cells)
     p = p.reshape(-1, *density.family.draw_axes(draw), *grid.places.shape)
-    lattices = (anova.components(*anova.embed(p, own), grid.nests) for own in density.model.scales)
+    lattices = (
+        anova_of(density.model, p, own, grid.nests).components() for own in density.model.scales
+    )
     return np.stack([grid.corrected(lattice).clip(min=0) for lattice in lattices], axis=-2)
 
 

@@ -13,7 +13,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from stability.decompose.anova import Anova, embed
+from stability.decompose.anova import Anova
+from stability.decompose.shares import anova_of
 from stability.density.density import Density
 from stability.density.families.family import Draw
 from stability.density.grid import Grid
@@ -66,7 +67,7 @@ class DrawnCells:
         """Of the drawn distributions, then by moments from the answers and from a replicate."""
         scores = None if on_categories else self.density.model.scores
         if (key := scores is None) not in self._anovas:
-            modelled = Anova(*embed(self.distributions, scores), self.grid.nests)
+            modelled = anova_of(self.density.model, self.distributions, scores, self.grid.nests)
             self._anovas[key] = [modelled, *self.moment_inputs.anovas(scores)]
         return self._anovas[key]
 

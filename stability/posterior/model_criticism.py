@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stability.decompose import anova
+from stability.decompose.shares import anova_of
 from stability.density.density import Density
 from stability.density.grid import Grid, Places
 from stability.density.prediction import Prediction
@@ -27,8 +27,8 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
     for _ in range(draws):
         draw = density.prior_draw(rng)
         p = Prediction(density, draw, grid.places, rng).given_answers(no_cells, no_cells)
-        means, noise = anova.embed(p.reshape(-1, *grid.places.shape), model.scores)
-        variances = grid.corrected(anova.components(means, noise, grid.nests)).clip(min=0)
+        fitted = anova_of(model, p.reshape(-1, *grid.places.shape), model.scores, grid.nests)
+        variances = grid.corrected(fitted.components()).clip(min=0)
         summary = summarise(density.family, draw, variances)
         summaries.append({name: value[None] for name, value in summary.items()})
         replicated.append(statistics(replicate(Prediction(density, draw, cells, rng))))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stability.decompose.anova import Anova, embed, residual_variances
+from stability.decompose.anova import Anova, embed
+from stability.decompose.shares import anova_of
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction, draw_counts
 from stability.spec.bound_model import BoundModel
@@ -49,12 +50,13 @@ class MomentInputs:
         """The moment estimates from the answers, and then from the replicate."""
         shape, nests = self._grid.places.shape, self._grid.nests
         for frequencies in self._frequencies:
-            means, noise = embed(frequencies.reshape(-1, *shape), scores)
+            on_grid = frequencies.reshape(-1, *shape)
             if self._model.separates_noise:
+                means, noise = embed(on_grid, scores)
                 error = self._sampling_variances(noise.ravel(), scores).reshape(shape)
+                yield Anova(means, noise, nests, error)
             else:
-                error = residual_variances(means, nests)
-            yield Anova(means, noise, nests, error)
+                yield anova_of(self._model, on_grid, scores, nests)
 
     def _sampling_variances(self, noise: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
         """Of each cell's mean. A cell that was filled in has none, but the model is taken to

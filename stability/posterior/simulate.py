@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from stability.decompose import anova
-from stability.decompose.shares import by_term
+from stability.decompose.shares import anova_of, by_term
 from stability.density.density import Density
 from stability.density.families.family import Draw
 from stability.density.grid import Grid
@@ -97,8 +96,8 @@ def true_shares(model: BoundModel, grid: Grid, distributions: np.ndarray) -> pd.
     grouping, tables = by_term(model), []
     for scale in scales:
         scores = replace(model, key=ScaleKey(scale)).scores
-        means, noise = anova.embed(distributions.reshape(-1, *grid.places.shape), scores)
-        share = grouping.shares(anova.components(means, noise, grid.nests).ravel())
+        fitted = anova_of(model, distributions.reshape(-1, *grid.places.shape), scores, grid.nests)
+        share = grouping.shares(fitted.components().ravel().clip(min=0))
         tables.append(pd.DataFrame({"scale": scale, "term": grouping.names, "share": share}))
     return pd.concat(tables, ignore_index=True)
 
