@@ -6,13 +6,15 @@ import sys
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as some
 from report.pages import snapshot
 
 import stability as st
 from stability.api.analyze import write_report
 from stability.report.output.csv_file import write_csv
 from stability.report.output.folder import PAGE, write_files
-from stability.report.output.publishing import draft_for, write_page
+from stability.report.output.publishing import draft_for, own_files, write_page
 from stability.report.tables import Description
 
 
@@ -60,6 +62,15 @@ def test_an_edited_page_is_kept_and_the_remedy_works(tmp_path):
     assert snapshot(out) == before
     out.rename(tmp_path / "annotated")
     publish(out, metrics="second")
+
+
+@given(some.text(), some.binary(min_size=1))
+def test_a_page_of_any_text_is_ours_until_anything_is_added(tmp_path_factory, text, addition):
+    out = tmp_path_factory.mktemp("page")
+    write_page(out / PAGE, f'<meta charset="utf-8">{text}')
+    assert own_files(out, [PAGE]) == [PAGE]
+    (out / PAGE).write_bytes((out / PAGE).read_bytes() + addition)
+    assert own_files(out, [PAGE]) == []
 
 
 def test_an_edited_comparison_outlives_the_report_that_it_rests_on(plain_fit, tmp_path):
