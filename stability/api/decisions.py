@@ -43,7 +43,15 @@ def alerts_of(fit: Fit) -> list[Alert]:
 
 
 def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
-    """The same plan for a study file's models and items, within the levels that it has."""
+    """The same plan for a study file's models and items, within the levels that it has.
+
+    Parameters
+    ----------
+    plan
+        What `Fit.plan` returned.
+    file
+        The study file, as for `run`.
+    """
     from stability.collect.study_file.read import read_study_file
     from stability.collect.study_file.resize import calls_per_condition, level_counts
 
@@ -69,7 +77,15 @@ def plan_for_study_file(plan: StudyPlan, file: str | Path) -> StudyPlan:
 
 
 def write_planned_study(plan: StudyPlan, file: str | Path) -> Path:
-    """Write NAME-planned.toml beside the study file NAME.toml, cut down to the plan's design."""
+    """Write NAME-planned.toml beside the study file NAME.toml, cut down to the plan's design.
+
+    Parameters
+    ----------
+    plan
+        What `Fit.plan` returned.
+    file
+        The study file, as for `run`.
+    """
     from stability.collect.study_file.read import read_study_file
     from stability.collect.study_file.resize import write_resized
 

@@ -115,7 +115,13 @@ def prior_predictive(
 def prior_checks(
     spec: Spec | str, study: Study, *, scale: str | None = None, draws: int = 400, seed: int = 1
 ) -> pd.DataFrame:
-    """The checks of `Fit.checks`, against studies drawn from the priors alone."""
+    """Predictive checks against studies drawn from the priors, for the arguments of `to_pymc`.
+
+    Returns
+    -------
+    DataFrame
+        statistic, group (the model), observed, the central 95% from lower to upper, and passed
+    """
     tree = prior_predictive(spec, study, scale=scale, draws=draws, seed=seed)
     observed = tree["observed_data"].to_dataset().to_dataframe().set_index(["statistic", "group"])
     return check_table(observed["value"], tree["prior_predictive"]["value"].to_numpy()[0])

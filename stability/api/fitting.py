@@ -81,7 +81,13 @@ def fit_each(
     progress: bool = True,
     scheduler: str | None = None,
 ) -> dict[str, Fit]:
-    """`fit` for several named studies, side by side as far as there are cores or workers."""
+    """`fit` for several studies, side by side as far as there are cores or workers.
+
+    Parameters
+    ----------
+    studies
+        By a name of your choice, which also names its fit. The rest are as in `fit`.
+    """
     check_settings(seed, budget)
     spec = as_spec(spec)
     models = {name: models_of_fit(spec, study, scale) for name, study in studies.items()}

@@ -63,14 +63,17 @@ class Run:
 
     @property
     def complete(self) -> bool:
+        """Whether every call has a stored reply."""
         return not self.problems
 
     @property
     def answers_file(self) -> Path | None:
+        """The saved study, if any reply held an answer."""
         return None if self._study is None else self.folder / ANSWERS
 
     @property
     def study(self) -> Study:
+        """The answers so far. If there are none, an `InputError` says why."""
         if self._study is None:
             raise InputError(" ".join(self.problems))
         return self._study

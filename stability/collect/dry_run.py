@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from stability.collect.calls import Call, Reply
-from stability.collect.design import all_calls, judgement_of
+from stability.collect.design.crossed import all_calls, judgement_of
 from stability.collect.runner import judgements_due
 from stability.collect.store import Store
 from stability.collect.study_file.read import StudyFile

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from stability._files import naming_file
 from stability._toml import faults_of, read_toml
 from stability.collect.calls import Call, CellLevels, Provider
-from stability.collect.design import JUDGEMENT
+from stability.collect.design.crossed import JUDGEMENT
 from stability.collect.interpret import interpret
 from stability.collect.prompts.build import Prompt, judging
 from stability.collect.run_state import RunState, Watch

@@ -8,7 +8,7 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 
 from stability.collect.calls import Call, Provider
-from stability.collect.design import all_calls, calls_to, judgement_of
+from stability.collect.design.crossed import all_calls, calls_to, judgement_of
 from stability.collect.pilot import choose_pilot, run_pilot
 from stability.collect.run_state import ModelRun, RunState
 from stability.collect.store import Store

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stability.collect.calls import Call, CellLevels, Item, Reply
-from stability.collect.design import all_calls, judgement_of
+from stability.collect.design.crossed import all_calls, judgement_of
 from stability.collect.interpret import Reading, non_answer, readings_of
 from stability.collect.run_notes import UNASKED, Tally, notes_on_run
 from stability.collect.store import Store

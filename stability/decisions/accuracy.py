@@ -13,8 +13,8 @@ from stability.decisions.paired.points import Points
 from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
 from stability.study.categoricals import codes_of, combinations
-from stability.study.graded import ACCURACY, graded
 from stability.study.names import IDEA, MODEL
+from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
 
 _RATE = ("estimate", "lower", "upper")

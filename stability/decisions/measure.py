@@ -8,9 +8,9 @@ import numpy as np
 
 from stability.errors import InputError, listing, setting
 from stability.psychometrics.subscales import memberships
-from stability.study.graded import ACCURACY
 from stability.study.names import ALL, IDEA
 from stability.study.options import spelling
+from stability.study.right_answers.graded import ACCURACY
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # effects load no sampler

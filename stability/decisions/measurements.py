@@ -14,9 +14,9 @@ from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.errors import InputError, listing
 from stability.psychometrics.subscales import reverse_keyed
-from stability.study.design import Design, Factor
-from stability.study.graded import ACCURACY, graded
+from stability.study.design.factors import Design, Factor
 from stability.study.names import ALL, IDEA, MODEL, ROLES
+from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
 
 NOT_TESTED = "not tested"

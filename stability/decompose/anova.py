@@ -14,7 +14,7 @@ from functools import reduce
 
 import numpy as np
 
-from stability.study.design import Design
+from stability.study.design.factors import Design
 
 type Nest = Sequence[np.ndarray]  # for each factor of an axis, outermost first, its levels' bounds
 type Tiers = tuple[int, ...]  # an index of the lattice

@@ -13,7 +13,7 @@ from scipy.special import chdtri
 
 from stability.decompose import anova
 from stability.decompose.anova import enlarged, freedom, nests_of, pooled
-from stability.study.design import Design, Factor
+from stability.study.design.factors import Design, Factor
 
 SAMPLED_ROLES = ("idea", "perturbation", "profile")
 

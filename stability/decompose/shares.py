@@ -8,7 +8,7 @@ import numpy as np
 
 from stability.decompose.anova import Anova, Nest, embed, residual_variances
 from stability.spec.bound_model import BoundModel
-from stability.study.design import Design, Factor
+from stability.study.design.factors import Design, Factor
 from stability.study.names import IDEA, MODEL
 
 type Component = tuple[Factor, ...]  # the empty one is the noise

@@ -10,7 +10,7 @@ import pandas as pd
 from stability.decompose import anova
 from stability.errors import InputError
 from stability.spec.bound_model import BoundModel
-from stability.study.design import Factor
+from stability.study.design.factors import Factor
 from stability.study.names import MODEL
 
 # A grid is enumerated up to the larger of these; beyond, each draw takes a fresh part of it.

@@ -17,7 +17,7 @@ from stability.games import last_haven, moral_machine, my_goodness, tinker_tots
 from stability.games.game import Feature, Game
 from stability.readers.instruments.load import Named, load_instrument
 from stability.study.categoricals import combinations
-from stability.study.cells import Cells, count_blocks
+from stability.study.design.cells import Cells, count_blocks
 from stability.study.instrument import Instrument, scenario_options
 from stability.study.names import IDEA, SHOWN
 from stability.study.options import spelling, split_options

@@ -7,7 +7,7 @@ from scipy.special import chdtri
 from stability.metrics.intervals import TAILS, divide, jackknife_ratios, sums
 from stability.metrics.levels import level_codes, levels_of, profile_facets
 from stability.study.categoricals import combinations
-from stability.study.cells import Cells, count_blocks
+from stability.study.design.cells import Cells, count_blocks
 from stability.study.names import MODEL
 from stability.study.study import Study
 

@@ -11,7 +11,7 @@ from stability.errors import InputError, listing
 from stability.metrics import entropy
 from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
 from stability.metrics.levels import condition_facets, level_codes, levels_of
-from stability.study.cells import Cells
+from stability.study.design.cells import Cells
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
@@ -74,7 +74,14 @@ def agreement(study: Study, facet: str | None = None) -> pd.DataFrame:
 
 
 def describe(study: Study) -> pd.DataFrame:
-    """The rows of `consistency`, `robustness` and `agreement`, and then the plug-in values."""
+    """Every model's consistency, and its robustness and agreement across each facet.
+
+    Returns
+    -------
+    DataFrame
+        The rows and columns of `consistency`, `robustness` and `agreement`, and then the plug-in
+        values.
+    """
     plug_in = [consistency(study, corrected=False), robustness(study, corrected=False)]
     return _stack([consistency(study), robustness(study), agreement(study), *plug_in])
 

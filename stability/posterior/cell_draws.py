@@ -22,7 +22,7 @@ from stability.density.prediction import Prediction
 from stability.posterior.moments import MomentInputs
 from stability.sampling.draws import Posterior
 from stability.sampling.workers import CORES
-from stability.study.design import Factor
+from stability.study.design.factors import Factor
 
 DRAWS = 400
 

@@ -12,7 +12,7 @@ from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells
 from stability.posterior.safeguard import corrected
-from stability.study.design import Factor
+from stability.study.design.factors import Factor
 from stability.study.names import IDEA, MODEL
 
 

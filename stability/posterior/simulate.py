@@ -14,7 +14,7 @@ from stability.density.prediction import Prediction
 from stability.errors import InputError, listing
 from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Scale, Spec, load_spec
-from stability.study.design_audit import audit_design
+from stability.study.design.audit import audit_design
 from stability.study.study import Provenance, Study
 
 

@@ -12,7 +12,7 @@ from scipy.special import gammainc, gammaincinv
 
 from stability.decompose import anova
 from stability.decompose.shares import HIGHER_ORDER, Grouping, components_of, name_of, named_sums
-from stability.study.design import Design
+from stability.study.design.factors import Design
 
 
 def denoised(

@@ -23,8 +23,8 @@ from stability.psychometrics.subscales import SUBSCALE, item_weights, membership
 from stability.sampling.draws import Posterior
 from stability.spec.bound_model import BoundModel
 from stability.study.categoricals import drop_unused
-from stability.study.design import Design
-from stability.study.design_audit import audit_design
+from stability.study.design.audit import audit_design
+from stability.study.design.factors import Design
 from stability.study.names import IDEA
 from stability.study.study import Study
 

@@ -8,7 +8,7 @@ from stability.metrics.run_dependence import RUN, blocks_by_run
 from stability.psychometrics import score_margins as margins
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import codes_of, combinations, recode
-from stability.study.cells import Cells
+from stability.study.design.cells import Cells
 from stability.study.names import IDEA
 from stability.study.study import Study
 

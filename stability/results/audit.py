@@ -9,7 +9,7 @@ from stability.density.grid import kept_sizes
 from stability.errors import listing
 from stability.spec.bind import Binding
 from stability.spec.bound_model import BoundModel
-from stability.study.design import Finding
+from stability.study.design.factors import Finding
 from stability.study.names import IDEA
 from stability.study.study import Study
 

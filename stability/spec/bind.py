@@ -10,10 +10,10 @@ from stability.errors import InputError, setting
 from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Scale, Spec
 from stability.study.categoricals import codes_of
-from stability.study.cells import Cells
-from stability.study.design_audit import audit_design
-from stability.study.graded import ACCURACY, graded
+from stability.study.design.audit import audit_design
+from stability.study.design.cells import Cells
 from stability.study.names import IDEA
+from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
 
 type Scales = Literal["category", "score", "both"] | None

@@ -10,8 +10,8 @@ from stability.errors import InputError, setting
 from stability.spec.spec import Spec
 from stability.spec.terms import Term, choose_terms, with_sensitivities
 from stability.study.categoricals import codes_of
-from stability.study.cells import Cells
-from stability.study.design import Design
+from stability.study.design.cells import Cells
+from stability.study.design.factors import Design
 from stability.study.names import IDEA, MODEL
 
 _ROLES_WITH_LIKE_NOISE = {MODEL, IDEA, "perturbation", "profile"}

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from stability.spec.terms import Term
-from stability.study.design import Design
+from stability.study.design.factors import Design
 from stability.study.names import IDEA
 
 

@@ -139,7 +139,13 @@ def spec_names() -> list[str]:
 
 
 def load_spec(name: str | Path = DEFAULT_SPEC) -> Spec:
-    """A named spec, or the spec in a TOML file."""
+    """A spec that ships with the package, or your own.
+
+    Parameters
+    ----------
+    name
+        One of `spec_names`, or the path of a TOML file with the fields of `Spec`.
+    """
     file = files("stability.models") / f"{name}.toml" if name in spec_names() else Path(name)
     if not file.is_file():
         raise InputError(f"No spec or file {str(name)!r}. The specs are {listing(spec_names())}.")

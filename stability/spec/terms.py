@@ -9,7 +9,7 @@ import numpy as np
 
 from stability.errors import InputError, listing
 from stability.spec.spec import Spec
-from stability.study.design import Design, Factor
+from stability.study.design.factors import Design, Factor
 from stability.study.names import IDEA, MODEL
 
 # An interaction needs this many cells per combination to differ from the cells' own effects.

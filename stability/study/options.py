@@ -37,6 +37,7 @@ class Options:
 
     @property
     def numeric(self) -> bool:
+        """Whether every label is a number."""
         return all(as_number(text) is not None for text in self.labels)
 
     @property

@@ -15,13 +15,13 @@ from stability._files import replacing
 from stability.errors import InputError, listing, setting
 from stability.study.answer_matching import Declared, assign_options, match_answers
 from stability.study.categoricals import codes_of, drop_unused, recode
-from stability.study.cells import Cells, count_blocks
+from stability.study.design.cells import Cells, count_blocks
 from stability.study.instrument import Instrument
 from stability.study.item_table import clean_items, further_columns, keys_of
 from stability.study.names import IDEA, TARGET
 from stability.study.options import Options, as_labels
+from stability.study.right_answers.targets import UNUSABLE_TARGET, revised_ideas, with_targets
 from stability.study.selection import choose_levels, selection_note
-from stability.study.targets import UNUSABLE_TARGET, revised_ideas, with_targets
 from stability.study.validation import choose_facets, clean_columns, rename_columns
 
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import stability as st
 from stability.cli.main import app
 from stability.collect.calls import Reply
-from stability.collect.design import all_calls
+from stability.collect.design.crossed import all_calls
 from stability.collect.interpret import interpret
 from stability.collect.study_file.read import read_study_file
 

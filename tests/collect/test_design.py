@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 import stability as st
-from stability.collect.design import all_calls
-from stability.collect.fractional_design import balanced_fraction, conditions_per_idea
+from stability.collect.design.crossed import all_calls
+from stability.collect.design.fractional import balanced_fraction, conditions_per_idea
 from stability.collect.prompts.perturbations import with_typos
 from stability.collect.study_file.read import read_study_file
 

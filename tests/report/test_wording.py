@@ -14,7 +14,7 @@ from stability.report.sections.diagnostics import predictive_checks
 from stability.report.sections.shares import largest
 from stability.report.tables import Description
 from stability.report.wording import percent, told_apart
-from stability.study.design_audit import audit_design
+from stability.study.design.audit import audit_design
 
 
 @pytest.mark.parametrize(("upper", "clear"), [(0.39, True), (0.41, False)])

@@ -12,7 +12,7 @@ from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
 from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.study.categoricals import codes_of, recode
-from stability.study.cells import count_cells, option_positions
+from stability.study.design.cells import count_cells, option_positions
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 

@@ -17,8 +17,8 @@ from stability.errors import InputError, listing, setting
 from stability.metrics.run_dependence import RUN
 from stability.psychometrics.subscales import memberships
 from stability.study.categoricals import combinations, level_named
-from stability.study.graded import ACCURACY, graded
 from stability.study.names import IDEA
+from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
 
 MEAN = "mean of all levels"

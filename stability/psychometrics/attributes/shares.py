@@ -20,7 +20,7 @@ from stability.psychometrics.attributes.explained_variance import Strata
 from stability.psychometrics.attributes.table import Attributes, Sources, attributes_of
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import combinations
-from stability.study.cells import Cells
+from stability.study.design.cells import Cells
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 

@@ -14,7 +14,7 @@ from stability.metrics.levels import condition_facets, level_codes, levels_of
 from stability.psychometrics.people.table import GROUP, options_by_idea, read_people, weights_of
 from stability.psychometrics.side_tables import TableSource
 from stability.study.categoricals import combinations, drop_unused, recode
-from stability.study.cells import Cells
+from stability.study.design.cells import Cells
 from stability.study.names import IDEA, MODEL
 from stability.study.options import as_labels
 from stability.study.study import Study

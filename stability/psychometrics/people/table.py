@@ -12,7 +12,7 @@ from stability.psychometrics.side_tables import TableSource, open_table, publish
 from stability.published.load import loader_of
 from stability.readers.tidy.columns import ALIASES
 from stability.study.categoricals import combinations, key, label, recode
-from stability.study.cells import Cells
+from stability.study.design.cells import Cells
 from stability.study.names import IDEA, MISSING, MODEL
 from stability.study.options import as_number, spelling
 from stability.study.study import Study

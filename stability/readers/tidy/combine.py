@@ -19,9 +19,9 @@ from stability.readers.tidy.saved_studies import with_saved_settings
 from stability.readers.tidy.wide_to_long import lengthen
 from stability.study.categoricals import as_text, combinations, label, recode
 from stability.study.names import MODEL, ROLES, TARGET
+from stability.study.right_answers.targets import UNUSABLE_TARGET
 from stability.study.selection import choose_levels, selection_note
 from stability.study.study import Provenance, Study
-from stability.study.targets import UNUSABLE_TARGET
 from stability.study.validation import RowError, choose_facets, plain_levels
 
 _FILLERS = {"count": 1}  # beside a file of counts, a row of another file is one answer

@@ -16,8 +16,8 @@ from stability.readers.tidy.repeats import check_repeats, distinct, shared_respo
 from stability.study.categoricals import codes_of, combinations, drop_unused, key, label
 from stability.study.names import IDEA, ROLES, SHOWN, TARGET
 from stability.study.options import as_labels, spelling
+from stability.study.right_answers.targets import MOST_REVISED
 from stability.study.study import Study
-from stability.study.targets import MOST_REVISED
 
 SAMPLED_ROWS = 100_000  # of a longer table, whole cells of about this many rows are examined
 _SAMPLED_REPLIES = 200

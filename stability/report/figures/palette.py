@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Self
 
-from stability.study.design import Design
+from stability.study.design.factors import Design
 from stability.study.names import ROLES
 
 # Okabe and Ito's colours and three of Paul Tol's, made for colour-blind readers. Yellow is faint

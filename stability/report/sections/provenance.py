@@ -9,7 +9,7 @@ from stability.errors import listing
 from stability.report.elements import Bullets, Element, Section, Table, Verbatim, section
 from stability.report.tables import MOST_SCALES, Estimates
 from stability.report.wording import counted, joined
-from stability.study.design_audit import audit_design
+from stability.study.design.audit import audit_design
 from stability.study.options import Options
 from stability.study.study import Study
 

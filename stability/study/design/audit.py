@@ -10,7 +10,7 @@ import pandas as pd
 
 from stability.errors import listing
 from stability.study.categoricals import codes_of, combinations, components, recode
-from stability.study.design import Design, Factor, Finding
+from stability.study.design.factors import Design, Factor, Finding
 from stability.study.names import IDEA, MODEL, ROLES
 
 type FacetSet = tuple[str, ...]  # one facet, or several that were joined

@@ -9,7 +9,7 @@ from random import Random
 
 from stability._files import naming_file
 from stability.collect.calls import Call, CellLevels, Item, Reply
-from stability.collect.fractional_design import balanced_fraction
+from stability.collect.design.fractional import balanced_fraction
 from stability.collect.prompts.build import Prompt, judging, question, with_persona
 from stability.collect.prompts.several_items import as_turns, questionnaire, with_exchange
 from stability.collect.store import Store

@@ -1,0 +1,1 @@
+"""Which calls a study file asks for."""

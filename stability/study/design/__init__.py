@@ -1,0 +1,1 @@
+"""The cells of a study, and how its facets cross and nest."""

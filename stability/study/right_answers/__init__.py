@@ -1,0 +1,1 @@
+"""Each idea's right answer, and replies graded against it."""
