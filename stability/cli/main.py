@@ -89,9 +89,8 @@ def datasets() -> None:
     from stability.published.registry import registry
 
     for entry in registry().values():
-        size = "size unknown" if entry.size is None else f"{entry.size:,} answers"
         details = (entry.design, entry.citation, f"Licence: {entry.licence}")
-        typer.echo("\n  ".join([f"{entry.name} ({size})", *details]) + "\n")
+        typer.echo("\n  ".join([f"{entry.name} ({entry.size:,} answers)", *details]) + "\n")
 
 
 @app.command()
