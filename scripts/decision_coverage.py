@@ -1,13 +1,15 @@
 """How well a pilot slice of a published study predicts slices that it shares nothing with.
 
-    python scripts/decision_coverage.py costa-mfq|value-portrait|search [SPLITS]
+    python scripts/decision_coverage.py costa-mfq|value-portrait|search|runs [SPLITS]
 
 Each split draws its own models and levels. Fits are short, since they only fill in gaps.
-`search` sets the planner against exhaustive search instead.
+`search` sets the planner against exhaustive search instead, and `runs` simulates studies whose
+answers share noise within a run.
 """
 
 import sys
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +17,11 @@ import pandas as pd
 
 import stability as st
 from stability.decisions.estimate import Estimator, Z
+from stability.decisions.g_study import GStudy
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from decisions.problems import shortfalls
+from decisions.unfitted import measured
 
 MODELS, BUDGET, HELD_OUT_SLICES = 4, 60, 200
 PILOTS = {
@@ -106,6 +110,69 @@ def search(problems=200):
         print(f"up to {most}: best in {np.mean(found < 1e-9):.1%}, worst by {found.max():.2%}")
 
 
+# Ideas, runs, the way of asking and its levels, whether a run spans those, and what is fixed.
+RUN_DESIGNS = {
+    "20 ideas, 2 runs": (20, 2, "profile", 1, False, []),
+    "20 ideas, 5 runs": (20, 5, "profile", 1, False, []),
+    "20 ideas, 5 runs, ideas fixed": (20, 5, "profile", 1, False, ["idea"]),
+    "4 profiles, fixed": (20, 3, "profile", 4, False, ["profile"]),
+    "4 profiles, sampled": (20, 3, "profile", 4, False, []),
+    "4 wordings in each run": (20, 3, "perturbation", 4, True, []),
+}
+IDEA_SD, RUN_SD, NOISE_SD, MORE_RUNS = 0.5, 0.5, 0.7, 10
+
+
+def in_runs(models, design, skewed, rng):
+    """The measurements of ratings from 1 to 11, and each model's true score."""
+    ideas, repeats, facet, levels, spans, fixed = design
+    shape = (models, 1, 1 if spans else levels, repeats)
+    shared = rng.standard_exponential(shape) - 1 if skewed else rng.standard_normal(shape)
+    own = rng.normal(6, IDEA_SD, (models, ideas, 1, 1))
+    latent = own + RUN_SD * shared + rng.normal(0, NOISE_SD, (models, ideas, levels, repeats))
+    names = ["model", "idea", facet, "run"]
+    frame = pd.MultiIndex.from_product(map(range, latent.shape), names=names).to_frame(index=False)
+    frame["answer"] = latent.round().clip(1, 11).ravel()
+    study = st.Study.from_frame(frame, options=range(1, 12))
+    truth = own.mean(axis=(1, 2, 3)) if "idea" in fixed else np.full(models, 6)
+    return measured(study), truth
+
+
+def judged_in_runs(measurements, design, truth):
+    """Coverage of scores, of differences, and of the margin that four models plan for more runs."""
+    ideas, _, _, levels, spans, fixed = design
+    table, models = measurements.table.holding(fixed), np.arange(len(truth))
+    estimator = Estimator(table, measurements.step, seed=1)
+    found = [(estimator.estimate(a), truth[a]) for a in models]
+    yield "score", np.mean([abs(e.value - true) <= e.margin for e, true in found])
+    found = [(estimator.estimate(a, a - 1), truth[a] - truth[a - 1]) for a in models]
+    yield "difference", np.mean([abs(e.value - true) <= e.margin for e, true in found])
+
+    # Rounding adds 1/12 to the noise.
+    one_pass = RUN_SD**2 / (1 if spans else levels) + (NOISE_SD**2 + 1 / 12) / (ideas * levels)
+    margin = Z * np.sqrt(one_pass / MORE_RUNS + ("idea" not in fixed) * IDEA_SD**2 / ideas)
+    places, covered = np.arange(table.means.size).reshape(table.means.shape[1:]), []
+    for four in np.split(models, len(models) // 4):
+        arrays = ("means", "extremes", "variances", "sums")
+        pilot = replace(table, **{name: getattr(table, name)[:, four] for name in arrays})
+        pilot = replace(pilot, runs=table.runs and table.runs.arranged(places[four]))
+        draws = GStudy.of(pilot, True, 1).draws.measures([*table.counts, MORE_RUNS])["margin"]
+        covered.append(np.quantile(draws, 0.025) <= margin <= np.quantile(draws, 0.975))
+    yield "planned margin", np.mean(covered)
+
+
+def runs(models=1000):
+    """Each model of one large table is a study, and each four are a pilot."""
+    rng, rows = np.random.default_rng(1), {}
+    for name, design in RUN_DESIGNS.items():
+        for truth in ("normal", "skewed"):
+            measurements, true = in_runs(int(models), design, truth == "skewed", rng)
+            rows[name, truth] = dict(judged_in_runs(measurements, design, true))
+            if truth == "normal":
+                without = replace(measurements, table=replace(measurements.table, runs=None))
+                rows[name, "runs ignored"] = dict(judged_in_runs(without, design, true))
+    print(pd.DataFrame(rows).T.round(3).to_string())
+
+
 def main(name, splits=60):
     warnings.simplefilter("ignore", st.ConvergenceWarning)
     answers, rng = answers_of(name), np.random.default_rng(2)
@@ -119,4 +186,5 @@ def main(name, splits=60):
 
 
 if __name__ == "__main__":
-    search(*sys.argv[2:]) if sys.argv[1] == "search" else main(*sys.argv[1:])
+    check = {"search": search, "runs": runs}.get(sys.argv[1])
+    check(*sys.argv[2:]) if check else main(*sys.argv[1:])

@@ -26,7 +26,8 @@ type Pair = tuple[int, int]
 class Comparison:
     """Models' means over all levels of the sampled facets, from `Fit.compare`.
 
-    The error variance is Σ σ²_S / n_S over the sets S of sampled facets, by a random-effects ANOVA.
+    The error variance is Σ σ²_S / n_S over the sets S of sampled facets, by a random-effects ANOVA,
+    plus any noise that the answers of a `run` share and that those facets do not show.
     In each table, `lower` and `upper` are 95% limits over new levels of every facet that is not
     `fixed` or at a `baseline`. `fixed_lower` and `fixed_upper` hold for these very ideas.
     `naive_lower` and `naive_upper` take all answers to be independent. `worst_low` and

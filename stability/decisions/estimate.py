@@ -101,14 +101,16 @@ class Estimator:
 
     def _estimate(self, model: int, less: int | None, studies: list[list[int]]) -> Estimate:
         tables, least = self.table.means[:, model], self._from_repeats[model]
+        runs = self._from_runs[model]
         if less is not None:
             tables, least = tables - self.table.means[:, less], least + self._from_repeats[less]
+            runs = runs + self._from_runs[less]
         counts = tables.shape[1:]
         squares = anova.components(tables - tables.mean(), np.zeros(counts), anova.crossed(counts))
         squares = squares.reshape(1, -1) / len(tables)  # averaged over the imputations
         least = least * np.prod(counts)  # of one entry
         variances = sum(
-            np.maximum(error_variances(squares, counts, n, self.seed)[0], least / np.prod(n))
+            np.maximum(error_variances(squares, counts, n, self.seed)[0] + runs, least / np.prod(n))
             for n in studies
         )
         completions = tables.reshape(len(tables), -1).mean(axis=1)
@@ -120,6 +122,12 @@ class Estimator:
         overall = self.table.overall
         unseen = unseen_share(np.maximum(overall.sums[0], 1)) * self.step
         return np.maximum(overall.variances[1], (unseen / Z) ** 2)
+
+    @cached_property
+    def _from_runs(self) -> np.ndarray:
+        if self.table.runs is None:
+            return np.zeros(self.table.means.shape[1])
+        return self.table.runs.unseen(self.seed + 2)
 
     def _from_imputing(self, completions: np.ndarray) -> np.ndarray:
         """Rubin's rule, with the variance between imputations drawn like any other."""

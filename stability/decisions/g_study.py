@@ -9,10 +9,17 @@ import numpy as np
 import pandas as pd
 
 from stability.decisions.estimate import Z
+from stability.decisions.run_noise import RunNoise
 from stability.decisions.score_table import ScoreTable
-from stability.decompose.random_effects import components, error_variance, noise_error
+from stability.decompose.random_effects import (
+    components,
+    error_variance,
+    inverse_chi_squares,
+    noise_error,
+)
 from stability.decompose.shares import NOISE
 from stability.metrics.intervals import TAILS
+from stability.metrics.run_dependence import RUN
 from stability.study.names import MODEL
 
 type Counts = Sequence[float] | np.ndarray  # levels of each facet, then repeats
@@ -20,20 +27,32 @@ type Counts = Sequence[float] | np.ndarray  # levels of each facet, then repeats
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """Variance components: `lattice` is (draw, model, *facets), and `noise` is within cells."""
+    """Variance components: `lattice` is (draw, model, *facets), and `noise` is within cells.
+
+    `runs` (draw, *facets) is the noise that a run's answers share, by the facets in which they
+    agree. Like `noise`, it is new at each repeat.
+    """
 
     lattice: np.ndarray
     noise: np.ndarray
+    runs: np.ndarray | None = None
 
     @property
     def between_models(self) -> np.ndarray:
         return self.lattice[:, 1].reshape(len(self.lattice), -1)[:, 0]
 
+    def by_term(self) -> np.ndarray:
+        """(draw, term): the lattice's terms, then the runs' as one, then the noise."""
+        rows = len(self.noise)
+        runs = np.zeros(rows) if self.runs is None else self.runs.reshape(rows, -1).sum(axis=1)
+        return np.column_stack([self.lattice.reshape(rows, -1)[:, 1:], runs, self.noise])
+
     def relative_error(self, counts: Counts) -> np.ndarray:
         """σ²(δ): the error in models' ranks, from their interactions and from noise."""
-        *levels, _ = counts
+        *levels, repeats = counts
         interactions = error_variance(self.lattice[:, 1], levels) - self.between_models
-        return interactions.clip(min=0) + self.noise / np.prod(counts, axis=0, dtype=float)
+        runs = 0 if self.runs is None else error_variance(self.runs, levels) / repeats
+        return interactions.clip(min=0) + self.noise / np.prod(counts, axis=0, dtype=float) + runs
 
     def absolute_error(self, counts: Counts) -> np.ndarray:
         """σ²(Δ): the error in their scores, which adds the effects that all models share."""
@@ -71,11 +90,19 @@ class GStudy:
         noise, leaked = table.variances * (separates_noise or not table.facets)
         scale = np.random.default_rng(seed).lognormal(0, _noise_error(noise), len(lattices))
         scale[0] = 1
-        # The cell means carry some noise, which is taken out of the highest interaction.
-        highest: tuple = (slice(None), int(several), *(1,) * len(table.facets))
-        lattices[highest] = (lattices[highest] - leaked.mean() * scale).clip(min=0)
+        # The cell means carry some noise, which is taken out of the components that hold it.
+        highest: tuple = (slice(None), *(1,) * len(table.facets))
+        carried, within = np.zeros(lattices[:, 0].shape), noise.mean() * scale
+        carried[highest], runs = leaked.mean() * scale, None
+        one_pass, of_mean = (own.mean() for own in table.variances)
+        if table.runs and table.runs.freedom.any() and of_mean:
+            carried = _run_components(table.runs, scale * (leaked.mean() > 0), seed)
+            runs = carried * one_pass / of_mean
+            within = runs[highest].copy()
+            runs[highest] = 0
+        lattices[:, int(several)] = (lattices[:, int(several)] - carried).clip(min=0)
         estimate, drawn = (
-            Components(lattices[rows], noise.mean() * scale[rows])
+            Components(lattices[rows], within[rows], None if runs is None else runs[rows])
             for rows in (slice(1), slice(1, None))
         )
         return cls(list(table.facets), estimate, drawn, several)
@@ -83,12 +110,10 @@ class GStudy:
     def components(self) -> pd.DataFrame:
         names = [MODEL, *self.facets]
         terms = [":".join(compress(names, has)) for has in product((0, 1), repeat=len(names))]
-        point, draws = (
-            np.column_stack([own.lattice.reshape(len(own.noise), -1)[:, 1:], own.noise])
-            for own in (self.estimate, self.draws)
-        )
-        table = _summary("term", [*terms[1:], NOISE], point[0], draws)
-        order = np.argsort([*(term.count(":") for term in terms[1:]), len(names)], kind="stable")
+        point, draws = self.estimate.by_term(), self.draws.by_term()
+        table = _summary("term", [*terms[1:], RUN, NOISE], point[0], draws)
+        depths = [*(term.count(":") for term in terms[1:]), len(names), len(names)]
+        order = np.argsort(depths, kind="stable")
         return table.iloc[order][draws.any(axis=0)[order]].reset_index(drop=True)
 
     def d_study(self, counts: Counts) -> pd.DataFrame:
@@ -97,6 +122,22 @@ class GStudy:
         names = list(point) if self.several_models else ["margin"]
         columns = (np.column_stack([own[name] for name in names]) for own in (point, draws))
         return _summary("measure", names, next(columns)[0], next(columns))
+
+
+def _run_components(runs: RunNoise, scale: np.ndarray, seed: int) -> np.ndarray:
+    """The estimate and draws (row, *facets) of the components of the noise in a model's entries.
+
+    The highest is the noise of single entries, and `scale` has its uncertainty.
+    """
+    lattice = runs.covariances[runs.freedom > 0].mean(axis=0)
+    for axis in range(lattice.ndim):
+        lattice = np.diff(lattice, axis=axis, prepend=0)
+    point = lattice.clip(min=0).ravel()
+    inflation = inverse_chi_squares((max(runs.freedom.sum(), 1),), seed + 3)
+    rows = np.vstack([point, point * inflation])
+    rows[:, -1] = point[-1] * scale
+    rows[1:, 0] = runs.unseen(seed + 2, pooled=True)[0]
+    return rows.reshape(-1, *lattice.shape)
 
 
 def _noise_error(noise: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """A measure's cell means, laid out as models by the facets that can be counted as sampled."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,9 +11,15 @@ import pandas as pd
 from stability.decisions.estimate import check_sampled
 from stability.decisions.imputation import completed, unanswered_share
 from stability.decisions.measure import Measure
+from stability.decisions.paired.cell_table import CellTable
+from stability.decisions.paired.points import Points
+from stability.decisions.paired.runs import run_noise
+from stability.decisions.run_noise import RunNoise
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.errors import InputError, listing
+from stability.metrics.levels import profile_facets
+from stability.metrics.run_dependence import RUN
 from stability.psychometrics.subscales import reverse_keyed
 from stability.study.design.factors import Design, Factor
 from stability.study.names import ALL, IDEA, MODEL, ROLES
@@ -39,12 +46,18 @@ class Measurements:
 
     @property
     def caveats(self) -> list[str]:
-        leaning = np.array(self.models)[self.imputed > _MUCH_IMPUTED]
-        text = (
-            f"Up to {self.imputed.max():.0%} of the cells of {listing(leaning, 4)} are imputed. "
-            "The fit smooths them, so intervals may be too narrow."
-        )
-        return [text] if len(leaning) else []
+        models, runs, texts = np.array(self.models), self.table.runs, []
+        if len(leaning := models[self.imputed > _MUCH_IMPUTED]):
+            texts.append(
+                f"Up to {self.imputed.max():.0%} of the cells of {listing(leaning, 4)} are "
+                "imputed. The fit smooths them, so intervals may be too narrow."
+            )
+        if runs and len(alone := models[runs.unrepeated]):
+            texts.append(
+                f"No run of {listing(alone, 4)} was repeated, so the noise that a run's answers "
+                "share is unknown. Intervals count it only if a sampled facet separates the runs."
+            )
+        return texts
 
     def sampling_all_but(self, fixed: Collection[str], table: ScoreTable) -> ScoreTable:
         if unknown := [name for name in fixed if name not in self.aliases]:
@@ -58,7 +71,7 @@ class Measurements:
 
 @dataclass(frozen=True, eq=False)
 class _Axis:
-    """The kept positions of one axis of the grid, in runs that are the levels of `factor`."""
+    """The kept positions of one axis of the grid, in stretches that are the levels of `factor`."""
 
     factor: Factor
     kept: np.ndarray
@@ -97,6 +110,7 @@ def measurements_of(
     mirrored = reverse & (measure.keyed != (model.key.scale == "score"))
     points = np.where(mirrored[:, None], measure.points[::-1], measure.points)
     flat = completed(measure.posterior, grid, points, unanswered_share(study, levels), seed)
+    flat = replace(flat, runs=_runs(study, measure, grid))
 
     # Levels that these ideas never met belong to another instrument, and are not imputed.
     axes = [
@@ -109,9 +123,11 @@ def measurements_of(
     if idea and (scope & ~own).any():
         signs = np.where(reverse & measure.keyed, -1, 1)
         level = _rating_level(flat.means, measure, signs, scope, design, idea)
-        levelled = _arranged(replace(flat, means=flat.means - signs * level), design, axes)
+        runs = flat.runs and _levelled_runs(flat.runs, signs, own, scope, design, idea)
+        levelled = replace(flat, means=flat.means - signs * level, runs=runs)
+        levelled = _arranged(levelled, design, axes)
 
-    emptiness = replace(flat, means=flat.sums[:1] == 0)
+    emptiness = replace(flat, means=flat.sums[:1] == 0, runs=None)
     names = list(axes[0].levels) if by_model else model.llm_names or [ALL]
     if by_model and len(by_model) == len(model.llm_names):  # not the joint facet's names
         first = np.arange(len(levels)).reshape(design.shape).swapaxes(0, by_model.axis)
@@ -139,6 +155,26 @@ def _among(levels: pd.DataFrame, facet: str, names: Collection[str] | None) -> n
     return levels[facet].isin(names).to_numpy()
 
 
+def _runs(study: Study, measure: Measure, grid: Grid) -> RunNoise | None:
+    """On the flattened grid. A run is one label under one model and profile, as for scores."""
+    if RUN not in study.answers:
+        return None
+    cells, by_run = measure.posterior.model.cells, CellTable.of(study, keys=[RUN])
+    option = None if measure.keyed else cells.options.labels[measure.points.argmax()]
+    fitted = pd.MultiIndex.from_frame(cells.levels.iloc[grid.cells])
+
+    def among_fitted(levels: pd.DataFrame) -> np.ndarray:
+        return fitted.get_indexer(pd.MultiIndex.from_frame(levels[list(cells.levels)]))
+
+    by_run = by_run.take(np.flatnonzero(among_fitted(by_run.levels) >= 0))
+    points = Points(measure.name, study, option)
+    noise, levels = run_noise(by_run, points, [MODEL, *profile_facets(study)])
+    if np.bincount(noise.run).max(initial=0) < 2:
+        return None
+    entry = grid.at[among_fitted(levels)][noise.entry]
+    return replace(noise, shape=(math.prod(grid.places.shape),), entry=entry)
+
+
 def _sampling_unit(nest: tuple[Factor, ...]) -> Factor:
     """The factor whose levels are independent draws: the outermost that is no mere grouping."""
     named = (factor for factor in nest if {MODEL, IDEA} & set(factor.facets))
@@ -161,6 +197,7 @@ def _arranged(flat: ScoreTable, design: Design, axes: list[_Axis]) -> ScoreTable
         flat.extremes[:, places],
         flat.variances[:, places],
         flat.sums[:, places],
+        runs=flat.runs and flat.runs.arranged(places),
     )
     for number, axis in enumerate(axes, start=not by_model):
         table = table.merged(number, axis.starts)
@@ -180,6 +217,26 @@ def _rating_level(
     above = (signs * (means - midpoint)).reshape(-1, *design.shape)
     level = above.mean(idea.axis + 1, where=scope.reshape(design.shape), keepdims=True)
     return np.broadcast_to(level, above.shape).reshape(means.shape)
+
+
+def _levelled_runs(
+    runs: RunNoise,
+    signs: np.ndarray,
+    own: np.ndarray,
+    scope: np.ndarray,
+    design: Design,
+    idea: Factor,
+) -> RunNoise:
+    """A run's part in the rating level is taken from each of the subscale's `own` cells."""
+    places = np.moveaxis(np.arange(len(own)).reshape(design.shape), idea.axis, -1)
+    places = places.reshape(-1, design.shape[idea.axis])  # (condition, idea)
+    condition = places.ravel().argsort()[runs.entry] // places.shape[1]
+    which, keys = pd.factorize(runs.run * len(places) + condition)
+    run, condition = np.divmod(keys, len(places))
+    level = np.bincount(which, (signs * scope)[runs.entry] * runs.residuals)
+    entries = places[:, own[places[0]]][condition]
+    residuals = -signs[entries] * level[:, None] / scope[places[0]].sum()
+    return runs.plus(entries.ravel(), run.repeat(entries.shape[1]), residuals.ravel())
 
 
 def _aliases(

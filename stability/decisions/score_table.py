@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from stability.decisions.run_noise import RunNoise
+
 _FIRST_FACET = 2
 
 
@@ -19,13 +21,14 @@ class ScoreTable:
     variances: np.ndarray  # from asking again: of one pass, and of the mean of the repeats
     sums: np.ndarray  # over the answers: of 1, x and x²
     cells: float = 1  # in an entry
+    runs: RunNoise | None = None  # if any run answered several cells
 
     @property
     def counts(self) -> list[int]:
         return [len(levels) for levels in self.facets.values()]
 
     def merged(self, axis: int, starts: np.ndarray) -> Self:
-        """Average the runs of entries that begin at `starts`. Axis 0 is the models'."""
+        """Average the stretches of entries that begin at `starts`. Axis 0 is the models'."""
         length = self.means.shape[axis + 1]
         sizes = np.diff(starts, append=length).reshape(-1, *(1,) * (self.means.ndim - axis - 2))
         means, extremes, variances, sums = (
@@ -38,6 +41,7 @@ class ScoreTable:
             variances=variances / sizes**2,
             sums=sums,
             cells=self.cells * length / len(starts),
+            runs=self.runs and self.runs.merged(axis, starts),
         )
 
     def holding(self, fixed: Collection[str]) -> Self:
@@ -67,4 +71,6 @@ class ScoreTable:
         else:
             facets[facet] = tuple(facets[facet][i] for i in index)
         means, extremes, variances, sums = (array.take(index, axis) for array in self._arrays)
-        return type(self)(facets, means, extremes, variances, sums, self.cells)
+        places = np.arange(self.means[0].size).reshape(self.means.shape[1:])
+        runs = self.runs and self.runs.arranged(places.take(index, axis - 1))
+        return type(self)(facets, means, extremes, variances, sums, self.cells, runs)

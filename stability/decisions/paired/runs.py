@@ -1,4 +1,6 @@
-"""The noise that the answers of one run share, which no spread between ideas can show."""
+"""A study's runs, and what their noise adds to the variance of an effect."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ from stability.decisions.paired.cell_table import CellTable
 from stability.decisions.paired.means import Groups
 from stability.decisions.paired.pairs import Strata, moments
 from stability.decisions.paired.points import Points
-from stability.metrics.intervals import divide
+from stability.decisions.run_noise import RunNoise
 from stability.metrics.run_dependence import RUN
 from stability.study.categoricals import combinations
 from stability.study.names import IDEA
@@ -50,22 +52,24 @@ def run_variance(
     return variance.clip(min=0), np.bincount(owner, found["freedom"]).clip(min=1)
 
 
-def _covariances(by_run: CellTable, points: Points, keys: list[str]) -> pd.DataFrame:
-    """For each condition, the mean covariance of two cells' means, from its runs' residuals."""
+def run_noise(by_run: CellTable, points: Points, keys: list[str]) -> tuple[RunNoise, pd.DataFrame]:
+    """A flat table of the cells with sampled answers, and their levels.
+
+    A run is one label under one combination of the `keys`.
+    """
     means = moments(by_run, points.of(by_run))[0]
     kept = np.flatnonzero(np.isfinite(means + by_run.sizes))
-    parts, means = by_run.take(kept), means[kept]
-    condition, table = combinations(parts.levels, keys)
-    cell = combinations(parts.levels, [name for name in parts.levels if name != RUN])[0]
+    parts = by_run.take(kept)
+    cell, levels = combinations(parts.levels, [name for name in parts.levels if name != RUN])
     run = combinations(parts.levels, [*keys, RUN])[0]
-    share = parts.sizes / np.bincount(cell, parts.sizes)[cell]
-    residuals = means - np.bincount(cell, share * means)[cell]
-    pull = np.nan_to_num(divide(share * residuals, np.sqrt(1 - share)))
+    return RunNoise.of_cells(cell, run, means[kept], parts.sizes), levels
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(condition, values, len(table))
 
-    products = total(pull * (np.bincount(run, pull)[run] - pull))
-    cells, runs = total(share), total(1 / np.bincount(run)[run])
-    covariance = np.nan_to_num(divide(products, cells * (cells - 1)))
-    return table.astype("str").assign(covariance=covariance, freedom=runs.round() - 1)
+def _covariances(by_run: CellTable, points: Points, keys: list[str]) -> pd.DataFrame:
+    """For each condition, the mean covariance of two cells' means."""
+    noise, cells = run_noise(by_run, points, keys)
+    condition, table = combinations(cells, keys)
+    place = cells.groupby(condition).cumcount().to_numpy()
+    shape = len(table), place.max(initial=0) + 1
+    noise = replace(noise, shape=shape, entry=(condition * shape[1] + place)[noise.entry])
+    return table.astype("str").assign(covariance=noise.covariances[:, 0], freedom=noise.freedom)
