@@ -1,6 +1,6 @@
 """How often the intervals of `effects`, `position_bias` and `accuracy` cover a known truth.
 
-    python scripts/effects_coverage.py plain|simultaneous|distance|position|accuracy [STUDIES]
+    python scripts/effects_coverage.py plain|simultaneous|pure|distance|position|accuracy [STUDIES]
 
 Each simulated study is one "model" of a large table, with random effects all its own.
 """
@@ -14,7 +14,7 @@ from scipy.special import expit, ndtri
 
 import stability as st
 from stability.decisions.paired.effects import Comparisons
-from stability.decisions.paired.means import Means
+from stability.decisions.paired.means import Groups, Means
 from stability.decisions.paired.points import Points
 
 RNG = np.random.default_rng(1)
@@ -107,16 +107,37 @@ def simultaneous(studies, family=50):
             study = simulated(truth, studies, ideas, profiles, family + 1)
             design = Comparisons.of(study, "perturbation", 0, None, None, ())
             found = design.strata.shifts(Points("score", study), "0")
-            groups = design.groups(design.strata.cells.levels.iloc[found.rows])
-            means, effect = (
-                Means(groups, found.values, 1, found.noise),
-                true_effect(truth, profiles),
+            levels = design.strata.cells.levels.iloc[found.rows]
+            effect, sampled, held = true_effect(truth, profiles), design.groups(levels).sampled, []
+            for rows in levels.groupby("model").indices.values():
+                groups = Groups(levels.iloc[rows], ["perturbation"], sampled)
+                lower, upper = Means(groups, found.values[rows], 1).simultaneous_limits()
+                held.append(not any((lower > effect) | (upper < effect)))
+            yield truth, f"{ideas} ideas × {profiles}", np.mean(held)
+
+
+def pure(studies, family=50):
+    """Simultaneous limits of paired differences that no noise or rounding makes more normal."""
+    normal, skewed = TRUTHS["normal"], TRUTHS["skewed"]
+    truths = {
+        "normal": normal,
+        "exponential": skewed,
+        "15 of 50 exponential": lambda n: np.where(np.arange(n) < 0.3 * n, skewed(n), normal(n)),
+        "lognormal": lambda n: np.exp(normal(n)) - np.exp(0.5),
+        "heavy-tailed": TRUTHS["heavy-tailed"],
+    }
+    for (truth, draw), ideas in product(truths.items(), (10, 30, 100)):
+        rows = pd.MultiIndex.from_product([range(family), range(ideas)], names=["level", "idea"])
+        groups = Groups(rows.to_frame(index=False).astype("category"), ["level"], ["idea"])
+        found = []
+        for _ in range(studies):
+            means = Means(groups, draw(len(rows)), 1)
+            (lower, upper), plain = means.simultaneous_limits(), means.limits()
+            found.append(
+                [all((lower < 0) & (upper > 0)), np.median((upper - lower) / np.ptp(plain, 0))]
             )
-            for skewed, name in ((True, ""), (False, ", Šidák alone")):
-                lower, upper = means.limits(family=family, skewed=skewed)
-                missed = pd.Series((lower > effect) | (upper < effect))
-                held = 1 - missed.groupby(groups.names["model"]).any().mean()
-                yield truth, f"{ideas} ideas × {profiles}{name}", held
+        for name, value in zip(("held", "width"), np.mean(found, axis=0), strict=True):
+            yield f"{name}, {ideas} ideas", truth, value
 
 
 def choices(p, repeats):
@@ -185,7 +206,7 @@ def accuracy(studies):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (plain, simultaneous, distance, position, accuracy)}
+    runs = {run.__name__: run for run in (plain, simultaneous, pure, distance, position, accuracy)}
     rows = runs[sys.argv[1]](int(sys.argv[2]) if sys.argv[2:] else 1000)
     table = pd.DataFrame(rows, columns=["of", "design", "value"])
     print(table.pivot_table("value", "design", "of", sort=False).round(4).to_string())

@@ -128,10 +128,7 @@ def verdicts(table: pd.DataFrame) -> np.ndarray:
 def limits_of(means: Means, span: np.ndarray | float, *, skewed: bool = False) -> pd.DataFrame:
     """The groups with their estimates and both kinds of limits, which stay within ±`span`."""
     plain = means.limits(skewed=skewed)
-    family = max(int(np.isfinite(plain[0]).sum()), 1)
-    limits = np.clip(
-        [means.estimate, *plain, *means.limits(family=family, skewed=True)], -span, span
-    )
+    limits = np.clip([means.estimate, *plain, *means.simultaneous_limits()], -span, span)
     note = np.where(np.isnan(plain[0]), _NO_INTERVAL, "")
     return means.groups.described().assign(**dict(zip(LIMITS, limits, strict=True)), note=note)
 

@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from stability.decisions.estimate import check_sampled, error_variances, margins
+from stability.decisions.run_noise import split
 from stability.errors import InputError, listing
 from stability.metrics.intervals import ROUNDING, TAIL, divide
-from stability.study.categoricals import codes_of, combinations, numbered
+from stability.study.categoricals import codes_of, combinations
 from stability.study.names import IDEA, MODEL
 
 _SEED = 1
@@ -80,14 +81,8 @@ class Groups:
 
     def clusters(self, facets: Collection[str]) -> tuple[np.ndarray, np.ndarray]:
         """Split the groups by these facets. Returns each row's cluster, and each one's group."""
-        cluster, owner = self.of_row, np.arange(len(self))
-        for name in facets:
-            size = len(self.levels[name].cat.categories)
-            cluster, keys = numbered(
-                cluster * size + codes_of(self.levels[name]), len(owner) * size
-            )
-            owner = owner[keys // size]
-        return cluster, owner
+        codes = (codes_of(self.levels[name]) for name in facets)
+        return split(self.of_row, np.arange(len(self)), codes)
 
     def power_sums(self, facets: Collection[str], values: np.ndarray, *powers: int) -> np.ndarray:
         """(power, group): the sums of powers of the clusters' totals."""
@@ -151,22 +146,53 @@ class Means:
             self._variances[unsampled, -1], self._freedom[unsampled, -1] = variance, freedom
             self._units[unsampled] = answers
 
-    def limits(self, *, family: int = 1, skewed: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """95% limits that hold for a `family` of so many means at once (Šidák 1967).
+    def limits(self, *, skewed: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """95% limits. If `skewed`, the one on the side of the longer tail is moved outwards."""
+        return self._limits(TAIL, self._bend * skewed, 0)
 
-        If `skewed`, the limit on the side of the longer tail is moved outwards. Where all values
-        agree, they allow for a share of unseen ones that lie one step away.
+    def simultaneous_limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """95% limits that hold for all the means at once (Šidák 1967).
+
+        A mean misses when its sample lacks the long tail, and so looks less skewed than it is.
+        Both limits therefore allow at least for the skewness that is usual among the means.
         """
-        tail = (1 - (1 - 2 * TAIL) ** (1 / family)) / 2
-        error = np.sqrt(self._variances.sum(axis=1))
+        family = max(int(np.isfinite(self._error).sum()), 1)
+        return self._limits((1 - (1 - 2 * TAIL) ** (1 / family)) / 2, self._bend, self._usual_bend)
+
+    def _limits(
+        self, tail: float, bend: np.ndarray, least: np.ndarray | float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where all values agree, they allow for a share of unseen ones that lie one step away."""
         margin = self._student(tail) * self._crossing
-        below = above = margin
-        if skewed:
-            t, bend = divide(margin, error), np.nan_to_num(divide(self._cubes, 6 * error**3))
-            below, above = (error * _stretched(t, (side * bend).clip(min=0)) for side in (-1, 1))
-        unseen = (1 - tail ** (1 / self._units)) * self._step
-        below, above = (np.where(margin < ROUNDING, unseen, own) for own in (below, above))
+        t, unseen = divide(margin, self._error), (1 - tail ** (1 / self._units)) * self._step
+        sides = (self._error * _stretched(t, np.maximum(side * bend, least)) for side in (-1, 1))
+        below, above = (np.where(margin < ROUNDING, unseen, own) for own in sides)
         return self.estimate - below, self.estimate + above
+
+    @cached_property
+    def _error(self) -> np.ndarray:
+        return np.sqrt(self._variances.sum(axis=1))
+
+    @cached_property
+    def _bend(self) -> np.ndarray:
+        """A sixth of each mean's skewness."""
+        return np.nan_to_num(divide(self._cubes, 6 * self._error**3))
+
+    @property
+    def _usual_bend(self) -> np.ndarray | float:
+        """Each mean's `_bend`, from the mean square of all groups' skewness, less that of chance.
+
+        The skewness is Fisher's G₁, whose variance is known for normal values.
+        """
+        n = self.groups.counts.max(axis=1, initial=1).astype(float)
+        shown = (n >= _FEWEST_FOR_SKEWNESS) & (self._error > ROUNDING)
+        if not shown.any():
+            return 0
+        m = n[shown]
+        skewness = 6 * self._bend[shown] * m**2.5 / ((m - 1) * (m - 2))
+        by_chance = 6 * m * (m - 1) / ((m - 2) * (m + 1) * (m + 3))
+        square = np.mean(skewness**2 - by_chance)
+        return np.sqrt(max(square, 0) / n) / 6 * shown
 
     def _student(self, tail: float) -> np.ndarray:
         """Each facet's own t margin, added in squares (Banerjee 1961)."""

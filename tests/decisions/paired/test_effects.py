@@ -9,6 +9,7 @@ from scipy import stats
 
 import stability as st
 from stability.decisions.estimate import Estimator
+from stability.decisions.paired.means import Groups, Means
 from stability.decisions.score_table import ScoreTable
 
 LIMITS = ["estimate", "lower", "upper"]
@@ -129,6 +130,14 @@ def test_simultaneous_intervals_are_sidaks_where_nothing_is_skewed(study_of):
     table = st.effects(study_of(answers, "idea", "profile"), "profile", "p0")
     expected = student(answers[:, 1, 0] - 3, 0.95 ** (1 / 5))[1:]
     assert list(table.filter(like="simultaneous").iloc[0]) == pytest.approx(expected)
+
+
+def test_simultaneous_intervals_hold_for_exponential_differences():
+    rows = pd.MultiIndex.from_product([range(50), range(10)], names=["level", "idea"])
+    groups = Groups(rows.to_frame(index=False).astype("category"), ["level"], ["idea"])
+    studies = np.random.default_rng(1).standard_exponential((400, 500))
+    limits = (Means(groups, values, 1).simultaneous_limits() for values in studies)
+    assert 0.92 < np.mean([all((lower < 1) & (upper > 1)) for lower, upper in limits]) < 0.995
 
 
 def test_unbalanced_crossed_designs_cover(study_of):
