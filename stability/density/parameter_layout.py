@@ -49,8 +49,8 @@ def build_layout(family: Family) -> ParameterLayout:
     sd_scale = np.array([c.scale for e in effects if e.pooled for c in e.contrasts], float)
     runs = [row for pair in zip(effects, starts[:-1], strict=True) for row in _runs(*pair)]
     reflections = np.array(runs, np.int64).reshape(-1, 5)
-    late = len(family.sensitivity_effects)  # each has one segment and one reflection
-    first, first_run = len(segments) - late, len(runs) - late
+    late = len(family.sensitivity_effects)  # each has one reflection
+    first, first_run = sum(own.effect < len(effects) - late for own in segments), len(runs) - late
     return ParameterLayout(
         size=size,
         sd_scale=sd_scale,
@@ -87,6 +87,10 @@ def _segments(family: Family) -> list[_Segment]:
         for number, (sd_name, scale, among) in enumerate(effect.contrasts):
             sd_at, own = sd_names.index(sd_name) if effect.pooled else -1, slots[among]
             whole = _Segment(e, sd_at, float(scale), float(effect.mean), -1, -1, own.ravel())
+            if effect in family.sensitivity_effects[1:]:  # Each row deviates from the sharpness.
+                sharpness = len(segments) - 1
+                segments += [whole._replace(shared=sharpness, slot=row) for row in own]
+                continue
             if e >= len(terms) or not (scaled := terms[e].deviates_from):
                 segments.append(whole)
                 continue
