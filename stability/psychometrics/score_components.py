@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammainc, gammaincinv
+from scipy.special import gammainc, gammaincinv, hyp1f1
 
 from stability.decompose import anova
 from stability.decompose.shares import HIGHER_ORDER, Grouping, components_of, name_of, named_sums
 from stability.study.design.factors import Design
 
+_ODDS_OF_NO_EFFECT = 0.2
 
-def denoised(
+
+def signal_fractions(
     observed: np.ndarray, freedom: np.ndarray, error: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """One posterior draw of each component, when noise adds `error` for each degree of freedom.
+    """One posterior draw of 1 - B for each component, when noise adds `error` for each df.
 
     A component's effects are normal about zero, and are shrunk by a factor B whose prior is
-    uniform (Daniels 1999). With d degrees of freedom and x = observed / error,
-
-        B ~ Gamma(d / 2 + 1, rate x / 2), below 1
-        component ~ error (1 - B) × noncentral χ²(d, (1 - B) x)
+    uniform (Daniels 1999), but for a chance that there is no effect at all. Otherwise, with d
+    degrees of freedom and x = observed / error, B ~ Gamma(d / 2 + 1, rate x / 2), below 1.
     """
     if error <= 0:
-        return observed
+        return np.ones(len(observed))
     x = np.maximum(observed / error, 1e-12)
     shape, uniform = freedom / 2 + 1, rng.random(len(x))
     mass = gammainc(shape, x / 2)
@@ -35,8 +35,9 @@ def denoised(
     shrinkage = np.where(
         mass > 0, gammaincinv(shape, uniform * mass) / (x / 2), uniform ** (1 / shape)
     )
-    kept = (1 - shrinkage).clip(0, 1)
-    return error * kept * rng.noncentral_chisquare(freedom, kept * x)
+    # The Bayes factor of B = 1 against the uniform prior is the density of B at 1.
+    odds = _ODDS_OF_NO_EFFECT * shape / hyp1f1(1, shape + 1, np.minimum(x / 2, 20 * shape + 50))
+    return (1 - shrinkage).clip(0, 1) * (rng.random(len(x)) > odds / (1 + odds))
 
 
 def within_variances(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,8 +68,8 @@ class Score:
 
         `variances` are those of one answer, and of the `means`.
         """
-        of_one_pass, of_the_means = (self._weighted(v, self.weights**2).mean() for v in variances)
-        return np.append(of_one_pass, self._effects(means, of_the_means, rng))
+        of_one_pass, of_the_means = (self._weighted(v, self.weights**2) for v in variances)
+        return np.append(of_one_pass.mean(), self._effects(means, of_the_means, rng))
 
     def without_repeats(self, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Items stand in for repeats. The residual is their interaction with all facets at once."""
@@ -77,7 +78,9 @@ class Score:
         squares = anova.components(own[None], np.zeros(own.shape), nests).flat[-1] * own.size
         of_an_item = squares / rng.chisquare((len(own) - 1) * self._freedom[-1])
         residual = of_an_item * (self.weights @ self.weights)
-        return np.append(residual, self._effects(answers, residual, rng))
+        return np.append(
+            residual, self._effects(answers, np.full(self.conditions.shape, residual), rng)
+        )
 
     def grouping(self, left_over: str) -> Grouping:
         """Main effects, two-way interactions, the higher ones, and then what is `left_over`."""
@@ -85,11 +88,25 @@ class Score:
         names = [[name_of(c) if len(c) <= 2 else HIGHER_ORDER] for c in components[1:]]
         return named_sums(self.design, components, [[left_over], *names])
 
-    def _effects(self, means: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
-        """Every component but the noise, from scores that each carry this much error variance."""
-        scores = self._weighted(means, self.weights)
-        observed = anova.components(scores[None], np.zeros(scores.shape), self._nests).ravel()
-        return denoised(observed[1:], self._freedom[1:], error / scores.size, rng)
+    def _effects(
+        self, means: np.ndarray, error: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Every component but the noise, from scores whose error variances are `error`.
+
+        Given its fraction f, a component's effects are drawn as f · observed + √f · new errors.
+        Those have each condition's own variance, since one LLM can be far noisier than another.
+        """
+        scores, new = self._weighted(means, self.weights), rng.normal(0, np.sqrt(error))
+        tables = np.array([scores, new, scores + new])
+        lattices = anova.components(tables[None], np.zeros(tables.shape), self._nests)
+        observed, of_errors, of_sum = lattices.reshape(3, -1)[:, 1:]
+        # Unequal errors leave fewer degrees of freedom (Satterthwaite 1946).
+        even = error.mean() ** 2 / (error**2).mean() if error.any() else 1
+        f = signal_fractions(
+            even * observed, even * self._freedom[1:], error.mean() / error.size, rng
+        )
+        crossed = of_sum - observed - of_errors
+        return (f**2 * observed + f**1.5 * crossed + f * of_errors).clip(min=0)
 
     def _weighted(self, table: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.einsum("i,ic->c", weights, table[self.items])[self.conditions]

@@ -7,7 +7,7 @@ from respondents import latent_means, repeated, scale_frame, scale_study, true_s
 
 import stability as st
 from stability.density import grid
-from stability.psychometrics.score_components import denoised
+from stability.psychometrics.score_components import signal_fractions
 
 
 def decomposed(study):
@@ -53,10 +53,10 @@ def test_known_answers_give_the_anova_of_centred_scores_in_their_own_conditions(
 
 
 @given(s.floats(0, 1e4), s.integers(1, 5000), s.floats(1e-9, 10), s.integers(0, 100))
-def test_a_denoised_component_is_finite_and_not_negative(observed, freedom, leak, seed):
+def test_the_signal_is_a_fraction_of_a_component(observed, freedom, leak, seed):
     rng = np.random.default_rng(seed)
-    (drawn,) = denoised(np.array([observed]), np.array([freedom]), leak, rng)
-    assert 0 <= drawn < np.inf
+    (drawn,) = signal_fractions(np.array([observed]), np.array([freedom]), leak, rng)
+    assert 0 <= drawn <= 1
 
 
 @pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
