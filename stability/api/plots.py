@@ -14,19 +14,11 @@ from stability.psychometrics.covariance.structure import acquiescence, structure
 from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette
-from stability.report.sections import (
-    accuracy,
-    attributes,
-    diagnostics,
-    effects,
-    metrics,
-    people,
-    scores,
-    share_views,
-)
+from stability.report.sections import accuracy, diagnostics, effects, metrics, share_views
 from stability.report.sections import comparison as ranking
 from stability.report.sections import plan as planning
-from stability.report.sections import psychometrics as heatmaps
+from stability.report.sections.instruments import attributes, people, scores
+from stability.report.sections.instruments import psychometrics as heatmaps
 from stability.report.sections.shares import term_figures
 from stability.report.tables import Description, Estimates
 from stability.study.study import Study

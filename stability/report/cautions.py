@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from stability.errors import setting
 from stability.report.elements import Alert, Caution
 from stability.report.headline import Headline
-from stability.report.sections import diagnostics, non_answers, psychometrics
+from stability.report.sections import diagnostics, non_answers
+from stability.report.sections.instruments import psychometrics
 from stability.report.tables import Description, Estimates
 from stability.report.wording import joined, shortened, whole_percent
 

@@ -9,7 +9,8 @@ from stability.metrics.distances import TOTAL_VARIATION
 from stability.report import cautions
 from stability.report.elements import Element, Figure, Lead
 from stability.report.headline import ASKING, LEFT_OVER, PERSONA, Headline
-from stability.report.sections import accuracy, metrics, people
+from stability.report.sections import accuracy, metrics
+from stability.report.sections.instruments import people
 from stability.report.tables import Description, Estimates
 from stability.report.wording import (
     Format,

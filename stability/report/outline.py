@@ -9,21 +9,17 @@ from stability.report.first_screen import first_screen
 from stability.report.output.html_page import Page
 from stability.report.sections import (
     accuracy,
-    attributes,
     comparison,
     diagnostics,
     effects,
-    games,
     methods,
     metrics,
     non_answers,
-    people,
     provenance,
-    psychometrics,
-    scores,
     share_views,
     shares,
 )
+from stability.report.sections.instruments import attributes, games, people, psychometrics, scores
 from stability.report.tables import Description, Estimates
 from stability.report.wording import counted, design_of, shortened
 

@@ -7,7 +7,7 @@ import pandas as pd
 from stability.games.preferences import PREFERENCE_COLUMNS
 from stability.report.elements import Alert, Bullets, Element, Figure, Section, Table, section
 from stability.report.figures.chart import Axis
-from stability.report.sections.scores import model_figure
+from stability.report.sections.instruments.scores import model_figure
 from stability.report.tables import Description, Estimates, choice_label
 from stability.report.wording import (
     analyze_file,

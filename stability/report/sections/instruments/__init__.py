@@ -1,0 +1,1 @@
+"""The sections on questionnaires and games: scores, reliability, attributes and people."""
