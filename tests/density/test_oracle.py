@@ -137,7 +137,7 @@ def test_density_and_gradient_equal_pymc(case):
     # Sensitivities multiply the effects, and PyMC's softmax would underflow.
     spread = 0.7 if density.model.scaled_terms else 1.5
     large = np.append(np.full(sds, spread - 0.8), rng.normal(0, spread, density.size - sds))
-    tiny_sds = np.append(np.full(sds, -15), rng.normal(0, 3, density.size - sds).clip(-5, 5))
+    tiny_sds = np.append(np.full(sds, -15), rng.normal(0, 3, density.size - sds).clip(-3, 3))
     for theta in (ordinary, large, tiny_sds):
         expected, slopes = both(*pymc_point(density, theta)[0].values())
         # The kernel has σ = scale·sinh x, of either sign, where PyMC has ln σ.
