@@ -17,26 +17,42 @@ from stability.posterior.moments import is_model_free
 from stability.sampling.draws import Posterior
 
 _DRAWS = 200
+# How far the model is trusted beforehand. With more, the noise share of noisy answers is missed.
+_TRUST = 0.25
 
 
 def corrected(
     modelled: np.ndarray, discrepancy: np.ndarray, draws: np.ndarray | None = None
 ) -> np.ndarray:
-    """Draws that allow for a bias in the model. Each array has its draws first."""
+    """Draws that allow for a bias in the model. Each array has its draws first.
+
+    The mean discrepancy d is the apparent bias. With the weight w on the moments, the draws move by
+    w·d, and a fraction w of their variance is replaced by that of the moment estimates.
+
+    Parameters
+    ----------
+    modelled, discrepancy
+        From `DrawnCells.measured`.
+    draws
+        Further draws like `modelled`, to correct in its place.
+    """
     draws = modelled if draws is None else draws
-    centre, gap = draws.mean(axis=0), discrepancy.mean(axis=0)
-    by_moments = modelled + discrepancy
+    centre, bias, by_moments = draws.mean(axis=0), discrepancy.mean(axis=0), modelled + discrepancy
+    # If the model is right, d has the moments' variance less the posterior's, as in a Hausman test.
+    # That difference is itself noisy, so it has a floor.
     chance = np.maximum(by_moments.var(axis=0) - modelled.var(axis=0), discrepancy.var(axis=0) / 8)
-    x = (gap**2 / chance.clip(min=1e-24) / 2).clip(min=1e-6)
-    weight = np.where(chance > 1e-20, 1 - 1.5 / x * gammainc(2.5, x) / gammainc(1.5, x), 0)
+    weight = np.where(chance > 1e-20, _weight(bias**2 / chance.clip(min=1e-20)), 0)
+    # In another order, the two kinds of draw are independent.
     order = np.resize(np.random.default_rng(0).permutation(len(modelled)), len(draws))
     of_moments = (by_moments - by_moments.mean(axis=0))[order]
-    return (
-        centre
-        + weight * gap
-        + np.sqrt(1 - weight) * (draws - centre)
-        + np.sqrt(weight) * of_moments
-    )
+    spread = np.sqrt(1 - weight) * (draws - centre) + np.sqrt(weight) * of_moments
+    return centre + weight * bias + spread
+
+
+def _weight(z_squared: np.ndarray) -> np.ndarray:
+    """The posterior mean of w, where z ~ Normal(0, 1 / √(1 - w)) and w ~ Beta(1, _TRUST)."""
+    shape, x = _TRUST + 0.5, (z_squared / 2).clip(min=1e-6)
+    return 1 - shape / x * gammainc(shape + 1, x) / gammainc(shape, x)
 
 
 class WholeStudyView:
