@@ -14,10 +14,10 @@ from numpyro.infer import NUTS, init_to_uniform
 import stability as st
 from benchmarks.processes import CORES
 from benchmarks.runs import MOST_DRAWS, Run
-from benchmarks.samplers.problem import Problem
+from benchmarks.samplers.problem import SPEC, Problem
 from stability.density.families import latent_scale
 
-PRIORS = st.Priors()
+PRIORS = st.load_spec(SPEC).priors
 
 numpyro.enable_x64()
 numpyro.set_host_device_count(CORES)

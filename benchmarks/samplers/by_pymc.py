@@ -9,10 +9,10 @@ from pytensor.tensor import TensorVariable
 import stability as st
 from benchmarks.runs import Run
 from benchmarks.samplers import with_nutpie
-from benchmarks.samplers.problem import Problem
+from benchmarks.samplers.problem import SPEC, Problem
 from stability.density.families import latent_scale
 
-PRIORS = st.Priors()
+PRIORS = st.load_spec(SPEC).priors
 
 
 class Sampler:

@@ -29,7 +29,7 @@ def random_point(model, rng):
 
 def as_exported(point, problem):
     """`to_pymc` has the option first, and standardises the intercept and the means too."""
-    priors, terms, exported = st.Priors(), [term.name for term in problem.terms], {}
+    priors, terms, exported = by_pymc.PRIORS, [term.name for term in problem.terms], {}
     for name, value in point.items():
         stem, _, kind = name.rpartition(" ")
         if kind == "sd":

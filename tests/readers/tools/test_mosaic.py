@@ -103,7 +103,7 @@ def test_all_13_instruments_become_one_report(upstream, tmp_path):
     page = run("describe", folder, *tables, "--out", tmp_path / "out")
     for title in st.instruments()["title"]:
         assert title in page
-    for text in ("too few respondents, n = 3", "Valid answers, by instrument", "Types in"):
+    for text in ("Too few respondents: n = 3", "Valid answers, by instrument", "Types in"):
         assert text in page
     assert "Against human norms" in page and "no minus &lt;b&gt;yes" in page
 
