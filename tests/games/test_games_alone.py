@@ -26,7 +26,7 @@ def test_analyze_reports_the_preferences(toml, tmp_path):
     assert result.exit_code == 0, result.output
 
     page = (out / "report.html").read_text("utf-8")
-    assert "nothing to decompose" in result.output and "nothing to decompose" in page
+    assert "no variation to split" in result.output and "no variation to split" in page
     assert "No facet varies" in page and "Choice model" in page
     assert "Variance decomposition" not in page and "predictive checks" not in page
     assert pd.read_csv(out / "choices.csv").set_index("preference").loc["gender", "upper"] < 0.3

@@ -79,8 +79,8 @@ def test_a_fit_survives_the_worker_that_holds_its_data(client):
 
     settings = {"seed": 1, "budget": 1000}
     address = client.scheduler.address
-    (remote,) = sample_all([(model, kill_during_sampling)], scheduler=address, **settings)
-    (local,) = sample_all([(model, lambda *_: None)], scheduler=None, **settings)
+    [[remote]] = sample_all([([model], kill_during_sampling)], scheduler=address, **settings)
+    [[local]] = sample_all([([model], lambda *_: None)], scheduler=None, **settings)
     assert killed[0] not in client.run(os.getpid, on_error="ignore").values()
     assert_same_draws(remote.idata, local.idata)
 

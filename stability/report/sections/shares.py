@@ -29,7 +29,7 @@ def decomposition(estimates: Estimates) -> Iterator[Element]:
 def against_truth(estimates: Estimates) -> Iterator[Element]:
     if estimates.truth is None:
         return
-    table = _with_truth(estimates)
+    table = _with_truth(estimates).drop(columns="moments")  # The truth takes its place.
     yield from share_tables(table, "decomposition.csv", folded=False)
     covered = table["share"].between(table["lower"], table["upper"])
     yield (
