@@ -13,6 +13,7 @@ from stability.density.grid import Grid, Places
 from stability.density.prediction import Prediction
 from stability.posterior.arviz_groups import add_log_likelihood
 from stability.posterior.predictive_checks import Statistics, replicate
+from stability.posterior.safeguard import with_variances
 from stability.sampling.draws import Posterior, posterior_group, stacked, summarise
 from stability.spec.bound_model import BoundModel
 
@@ -49,7 +50,11 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
 
 
 def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
-    """How far each share's posterior moves as the spec's priors are raised to a power near 1."""
+    """How far each share's posterior moves as the spec's priors are raised to a power near 1.
+
+    It reads the model's own draws. The correction's randomness would hide their link to the priors.
+    """
+    posterior = with_variances(posterior, posterior.idata["posterior"]["uncorrected_variance"].data)
     share = posterior.idata["posterior"].to_dataset()["share"]
     varying = share["term"][share.std(["chain", "draw"]) > 1e-12].to_numpy()
     moved = pd.Series(0.0, share["term"].to_index(), name="sensitivity")
