@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.study.categoricals import codes_of, combinations, components, renumber
-from stability.study.item_table import scope_of
+from stability.study.categoricals import codes_of, combinations, components, label, renumber
+from stability.study.item_table import OPTION_COLUMNS, scope_of
 from stability.study.names import IDEA, TARGET
 from stability.study.options import (
     Options,
+    as_labels,
+    as_number,
     declare_options,
     infer_options,
     spelling,
@@ -29,13 +31,24 @@ class Declared:
     labels: Sequence[object] | None
     ordered: bool | None
     shared: bool | None
+    numeric: bool = False
+    off_scale: Sequence[str] = ()
+
+    def options(self) -> Options:
+        return declare_options(
+            () if self.labels is None else self.labels,
+            ordered=self.ordered,
+            shared=self.shared,
+            numeric=self.numeric,
+            off_scale=self.off_scale,
+        )
 
 
 def assign_options(
     answers: pd.DataFrame, facets: Sequence[str], items: pd.DataFrame | None, declared: Declared
 ) -> tuple[tuple[Options, ...], np.ndarray]:
     """The study's distinct option sets, and each row's position among them."""
-    if items is None or not {"options", "ordered", "shared"} & set(items):
+    if items is None or not set(OPTION_COLUMNS) & set(items):
         answers = answers.drop(columns=TARGET) if TARGET in facets else answers
         options = _study_options(answers, declared)
         if not (options.declared or options.shared) and IDEA in answers:
@@ -48,7 +61,8 @@ def assign_options(
     for entry in scopes.where(scopes.notna(), None).to_dict("records"):
         text = entry.get("options")
         labels = split_options(text) if text else declared.labels
-        if labels is None:
+        numeric = declared.numeric if entry.get("numeric") is None else entry["numeric"]
+        if labels is None and not numeric:
             raise InputError(
                 "The instrument or item table gives no options for "
                 f"{listing(entry[name] for name in scope)}. "
@@ -57,7 +71,12 @@ def assign_options(
             )
         ordered = declared.ordered if entry.get("ordered") is None else entry["ordered"]
         shared = declared.shared if entry.get("shared") is None else entry["shared"]
-        sets.append(declare_options(labels, ordered=ordered, shared=shared))
+        # Options of an idea's own do not gain the study's "Don't know" unless they list it.
+        listed = set(map(spelling, as_labels(labels)))
+        off_scale = as_labels(entry.get("off_scale")) + [
+            word for word in declared.off_scale if spelling(word) in listed or numeric or not text
+        ]
+        sets.append(Declared(labels, ordered, shared, numeric, off_scale).options())
     if IDEA in scope and declared.shared is None and "shared" not in items:
         sets = _mark_own_options(sets, scopes[IDEA])
     sets = _in_one_order(sets)
@@ -78,25 +97,31 @@ def match_answers(
             option_set.astype(np.int64) * (len(given) + 1) + codes_of(answer) + 1
         )
     known = [{spelling(text): text for text in options.labels} for options in option_sets]
-    labels = pd.Index(dict.fromkeys(text for o in option_sets for text in o.labels), dtype="str")
-    matched = np.full(len(pairs), -1, np.int32)
+    labels = {
+        text: at for at, text in enumerate(dict.fromkeys(t for k in known for t in k.values()))
+    }
+    matched, values = np.full(len(pairs), -1, np.int32), given.to_list()
     for pair, (which, code) in enumerate(zip(*np.divmod(pairs, len(given) + 1), strict=True)):
         if code == 0:
             continue
-        text = known[which].get(spelling(given[code - 1]))
+        options, value = option_sets[which], values[code - 1]
+        text = known[which].get(spelling(value))
+        if text is None and options.continuous:
+            number, (low, high) = as_number(value), options.bounds
+            text = label(number) if number is not None and low <= number <= high else None
         if text is None:
-            value = given[code - 1]
             raise RowError(
-                f"The {answer.name} {listing([value])} is not among the options "
-                f"{listing(option_sets[which].labels, 12)}",
+                f"The {answer.name} {listing([value])} is not "
+                f"{'' if options.continuous else 'among the options '}{options.in_words}",
                 np.flatnonzero(pair_of_row == pair),
                 "Give the right answer as the option is written."
                 if answer.name == TARGET
                 else f"Add it to the options, or give {setting('missing', [value[:60]])} if it is "
                 f"a non-answer, or {setting('parse', True)} if the answers are free text.",
             )
-        matched[pair] = labels.get_loc(text)
-    return pd.Series(renumber(pair_of_row, matched, labels), index=answer.index, copy=False)
+        matched[pair] = labels.setdefault(text, len(labels))
+    categories = pd.Index(labels, dtype="str")
+    return pd.Series(renumber(pair_of_row, matched, categories), index=answer.index, copy=False)
 
 
 def _chosen(answers: pd.DataFrame) -> list[pd.Series]:
@@ -136,10 +161,12 @@ def _letters_by_idea(
 
 
 def _study_options(answers: pd.DataFrame, declared: Declared) -> Options:
-    if declared.labels is not None:
-        return declare_options(declared.labels, ordered=declared.ordered, shared=declared.shared)
+    if declared.labels is not None or declared.numeric:
+        return declared.options()
     seen = [text for column in _chosen(answers) for text in column.cat.categories]
-    options = infer_options(seen, ordered=declared.ordered, shared=declared.shared)
+    options = infer_options(
+        seen, ordered=declared.ordered, shared=declared.shared, off_scale=declared.off_scale
+    )
     if IDEA in answers and not options.numeric:
         _, pairs = combinations(answers[[IDEA, "answer"]].dropna(), [IDEA, "answer"])
         family = components(codes_of(pairs[IDEA]), codes_of(pairs["answer"]))

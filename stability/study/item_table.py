@@ -11,7 +11,8 @@ from stability.study.names import IDEA, MISSING, TARGET
 from stability.study.options import as_labels, spelling
 
 KEY_COLUMNS = ("instrument", "subscale", "reverse")
-ITEM_COLUMNS = (IDEA, "options", "ordered", "shared", *KEY_COLUMNS, TARGET)
+OPTION_COLUMNS = ("options", "ordered", "shared", "numeric", "off_scale")
+ITEM_COLUMNS = (IDEA, *OPTION_COLUMNS, *KEY_COLUMNS, TARGET)
 
 _REVERSE_NAMES = ("reversed", "is_reversed", "reverse_keyed", "reverse_coded", "reverse_scored")
 _SAYS_REVERSED = re.compile(r"(?!not?|non|un).*(revers|inver[st]|flip).*|(is)?rev(coded|scored)?")
@@ -42,7 +43,7 @@ def clean_items(table: pd.DataFrame, facets: Sequence[str]) -> pd.DataFrame:
     given = [name for name in ITEM_COLUMNS[1:] if name in items and name not in scope]
     for name in set(given) - {"instrument", "subscale"}:  # a subscale NA is negative affect
         items[name] = items[name].mask(items[name].isin(MISSING), "")
-    for name in {"ordered", "shared", "reverse"} & set(given):
+    for name in {"ordered", "shared", "numeric", "reverse"} & set(given):
         items[name] = pd.Series([_flag(name, text) for text in items[name]], dtype=object)
     for name in {"instrument", "subscale"} & set(given):
         # Otherwise "Care" and "care" would each be scored from half of the items.
@@ -63,7 +64,7 @@ def replaces_keys(table: pd.DataFrame | None) -> bool:
     if IDEA not in table:
         return True
     texts = _with_our_names(table, [IDEA]).map(_text)
-    named = not {"options", "ordered", "shared", *KEY_COLUMNS}.isdisjoint(texts)
+    named = not {*OPTION_COLUMNS, *KEY_COLUMNS}.isdisjoint(texts)
     return named or "reverse" in _with_reverse_column(texts, [])
 
 

@@ -20,4 +20,5 @@ TARGET = "target"  # the idea's right answer
 
 MAX_FACETS = 10
 MAX_OPTIONS = 101
+MAX_CATEGORIES = 11  # an ordered scale with more points is treated as numbers
 MAX_LEVELS = 1_000_000

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +15,7 @@ from stability.study.names import IDEA
 from stability.study.options import Options
 from stability.study.study import Provenance, Study
 
-FORMAT_VERSION = 2  # version 1 had no right answers and no further item columns
+FORMAT_VERSION = 2  # version 1 had no right answers, further item columns or numbers
 METADATA_KEY = b"stability.study"
 
 
@@ -44,16 +44,18 @@ def read_study(file: Path | BinaryIO) -> Study:
     return Study(
         answers=table.to_pandas(),
         roles=dict(stored["roles"]),
-        option_sets=tuple(
-            Options(**options | {"labels": tuple(options["labels"])})
-            for options in stored["option_sets"]
-        ),
+        option_sets=tuple(map(_options, stored["option_sets"])),
         keys=_by_idea(stored["keys"]),
         item_columns=_by_idea(stored.get("item_columns")),
         deterministic=stored["deterministic"],
         provenance=Provenance(**provenance | {"notes": tuple(provenance["notes"])}),
         instruments=tuple(Instrument(**fields) for fields in stored.get("instruments", ())),
     )
+
+
+def _options(stored: dict[str, Any]) -> Options:
+    lists = [name for name, own in stored.items() if isinstance(own, list)]
+    return Options(**stored | {name: tuple(stored[name]) for name in lists})
 
 
 def _as_lists(table: pd.DataFrame | None) -> dict[str, list[object]] | None:

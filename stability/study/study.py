@@ -16,6 +16,7 @@ from stability.errors import InputError, listing, setting
 from stability.study.answer_matching import Declared, assign_options, match_answers
 from stability.study.categoricals import codes_of, drop_unused, recode
 from stability.study.design.cells import Cells, count_blocks
+from stability.study.design.pooled import Pooled, pool
 from stability.study.instrument import Instrument
 from stability.study.item_table import clean_items, further_columns, keys_of
 from stability.study.names import IDEA, TARGET
@@ -70,6 +71,8 @@ class Study:
         options: Sequence[object] | None = None,
         ordered: bool | None = None,
         shared: bool | None = None,
+        numeric: bool = False,
+        off_scale: Sequence[object] = (),
         facets: Sequence[str] | None = None,
         roles: Mapping[str, Sequence[str]] | None = None,
         columns: Mapping[str, str] | None = None,
@@ -86,6 +89,10 @@ class Study:
             The possible answers, in order. Taken from the answers if `items` has none either.
         ordered, shared
             By default numbers are ordered, and bare letters mean something else for each idea.
+        numeric
+            The answers are any real numbers, between the ends of `options` if those are given.
+        off_scale
+            Options such as "Don't know", which count as categories but have no score.
         facets
             By default, whichever of model, idea, perturbation, profile and elicitation exist.
         roles
@@ -107,7 +114,8 @@ class Study:
         names = list(role_of)
         answers = clean_columns(frame, names, as_labels(missing))
         items = None if items is None else clean_items(items, names)
-        declared, scored = Declared(options, ordered, shared), TARGET not in names
+        declared = Declared(options, ordered, shared, numeric, as_labels(off_scale))
+        scored = TARGET not in names
         answers = with_targets(answers, items, options) if scored else answers
         if scored and TARGET in (columns or {}) and TARGET not in answers:
             raise InputError(UNUSABLE_TARGET)
@@ -120,7 +128,7 @@ class Study:
         if items is not None and IDEA in answers:
             keys = keys_of(items, answers[IDEA].cat.categories)
             further = further_columns(items, names, answers[IDEA].cat.categories)
-        if keys is not None and keys["reverse"].any() and not option_sets[0].declared:
+        if keys is not None and _reversed_without_ends(answers, keys, option_sets):
             raise InputError(
                 "A reverse key mirrors an answer about the middle of its scale, and the answers "
                 f"cannot show where the scale ends. Declare the options ({setting('options')})."
@@ -155,6 +163,16 @@ class Study:
         Answers with different options, or from designs that share no level, are kept apart.
         """
         return count_blocks(self.answers, self.facets, self.option_sets, self.deterministic)
+
+    @cached_property
+    def pooled(self) -> dict[str, Pooled]:
+        """A survey with mixed scales as one block, for the scales `category` and `score`.
+
+        It is empty unless the blocks have different ideas and otherwise the same design. For
+        categories, options are compared by position within each idea. For scores, each idea's
+        scale is put on 0 to 1 by its ends, and the cells are already `scored`.
+        """
+        return pool(self.blocks, self.roles, self.keys)
 
     @property
     def weights(self) -> np.ndarray:
@@ -205,6 +223,8 @@ class Study:
         refused = self.answers["status"] == "refusal"
         if not refused.any():
             raise InputError("No row has the status 'refusal'. Mark refusals in a 'status' column.")
+        if any(options.continuous for options in self.option_sets):
+            raise InputError("A refusal cannot be an option where the answers are any numbers.")
         if "refusal" in self.answers["answer"].cat.categories:
             raise InputError("'refusal' is an option already. Give it as the answer of those rows.")
         answers = self.answers.assign(
@@ -212,7 +232,7 @@ class Study:
             status=self.answers["status"].mask(refused, "valid"),
         )
         option_sets = tuple(
-            replace(options, labels=(*options.labels, "refusal"), ordered=False)
+            replace(options, labels=(*options.labels, "refusal"), ordered=False, off_scale=())
             for options in self.option_sets
         )
         provenance = self.provenance.noting("A refusal counts as an option.")
@@ -265,7 +285,17 @@ class Study:
         statuses = self.answers["status"].value_counts()
         notes = [
             "Rows: " + ", ".join(f"{n:,} {status}" for status, n in statuses.items() if n) + ".",
-            *(f"Options: {listing(options.labels)}." for options in self.option_sets[:3]),
+            *(f"Options: {options.in_words}." for options in self.option_sets[:3]),
             *self.provenance.notes,
         ]
         return card(f"Study {self.provenance.name}", pd.DataFrame(facets), notes=notes)
+
+
+def _reversed_without_ends(
+    answers: pd.DataFrame, keys: pd.DataFrame, option_sets: Sequence[Options]
+) -> bool:
+    unknown = np.array([not o.declared or (o.continuous and not o.ends) for o in option_sets])
+    if not unknown.any():
+        return False
+    reverse = keys["reverse"].to_numpy()[codes_of(answers[IDEA])]
+    return bool((reverse & unknown[answers["option_set"]]).any())

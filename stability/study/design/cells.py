@@ -11,8 +11,9 @@ import pandas as pd
 
 from stability.errors import InputError, listing, setting
 from stability.study.categoricals import codes_of, combinations, components, drop_unused
+from stability.study.design.values import Values
 from stability.study.names import ALL, IDEA, MODEL
-from stability.study.options import Options
+from stability.study.options import Options, as_number
 
 # A design with more disconnected pieces than this is not split. The audit joins its facets.
 MAX_SEPARATE_DESIGNS = 8
@@ -20,7 +21,10 @@ MAX_SEPARATE_DESIGNS = 8
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The cells that have a valid answer. All of them have the same number of options."""
+    """The cells that have a valid answer. All of them have the same number of options.
+
+    Continuous answers have no options, so `counts` and `frequencies` have no columns.
+    """
 
     levels: pd.DataFrame  # (cell, facet), categorical
     counts: np.ndarray  # (cell, option); zero in a cell that was given as probabilities
@@ -28,13 +32,54 @@ class Cells:
     options: Options
     deterministic: bool = False  # then each cell counts its answer once
     name: str = ""  # what sets this block apart, if the study has several
+    numbers: Values | None = None  # continuous answers; read them as `values`
+    mirrored: bool = False  # whether the reverse keys have been applied
+    heading: str = ""  # a plainer name, where the options set the block apart
+
+    @classmethod
+    def of_numbers(
+        cls, levels: pd.DataFrame, values: Values, options: Options, deterministic: bool = False
+    ) -> Self:
+        """Cells with continuous answers."""
+        none = np.zeros((len(levels), 0))
+        return cls(levels, none.astype(np.int64), none, options, deterministic, numbers=values)
 
     def __len__(self) -> int:
         return len(self.counts)
 
+    @property
+    def title(self) -> str:
+        """What to call the block in a report. Stored fits go by its `name`."""
+        return self.heading or self.name
+
     @cached_property
     def sizes(self) -> np.ndarray:
-        return self.counts.sum(axis=1)
+        """Each cell's number of sampled answers."""
+        if self.numbers is None:
+            return self.counts.sum(axis=1)
+        return self.numbers.total(self.numbers.repeats).astype(np.int64)
+
+    @cached_property
+    def values(self) -> Values:
+        """Each cell's distinct scores. With options off the scale, take `scored` cells first."""
+        if self.numbers is not None:
+            return self.numbers
+        assert not self.options.off_scale
+        at = np.nonzero(self.frequencies)
+        return Values(at[0], self.options.scores[at[1]], self.frequencies[at], self.counts[at])
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Each cell's mean score."""
+        if self.numbers is None:
+            return self.frequencies @ self.options.scores
+        return self.numbers.total(self.numbers.weight * self.numbers.value)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """The variance of the score in each cell, with divisor n and not n - 1."""
+        cell, value, weight, _ = self.values
+        return self.values.total(weight * (value - self.means[cell]) ** 2)
 
     @cached_property
     def exact(self) -> np.ndarray:
@@ -51,19 +96,49 @@ class Cells:
     def take(self, rows: np.ndarray) -> Self:
         levels = drop_unused(self.levels.iloc[rows], list(self.levels))
         return replace(
-            self, levels=levels, counts=self.counts[rows], frequencies=self.frequencies[rows]
+            self,
+            levels=levels,
+            counts=self.counts[rows],
+            frequencies=self.frequencies[rows],
+            numbers=None if self.numbers is None else self.numbers.take(rows),
         )
 
-    def keyed(self, keys: pd.DataFrame | None) -> Self:
-        """The cells with the options of reverse-keyed ideas mirrored, ready for scoring."""
-        if keys is None:
-            return self
-        ideas = self.levels[IDEA]
-        flip = keys["reverse"].loc[ideas.cat.categories].to_numpy()[codes_of(ideas), None]
+    def scored(self, keys: pd.DataFrame | None) -> Self:
+        """The cells ready for scoring. Scoring them again changes nothing.
+
+        Answers off the scale are dropped, and so are the cells that had no other; none may be
+        left. The answers to reverse-keyed ideas are mirrored about the middle of the scale.
+        """
+        cells = self._on_scale() if self.options.off_scale else self
+        if keys is None or cells.mirrored:
+            return cells
+        ideas = cells.levels[IDEA]
+        flip = keys["reverse"].loc[ideas.cat.categories].to_numpy()[codes_of(ideas)]
+        return cells._mirror(flip) if flip.any() else cells
+
+    keyed = scored
+
+    def _on_scale(self) -> Self:
+        points = len(self.options.scale)
+        cells = self.take(np.flatnonzero(self.frequencies[:, :points].any(axis=1)))
+        kept = cells.frequencies[:, :points]
+        return replace(
+            cells,
+            counts=np.ascontiguousarray(cells.counts[:, :points]),
+            frequencies=kept / kept.sum(axis=1, keepdims=True),
+            options=self.options.on_scale,
+        )
+
+    def _mirror(self, flip: np.ndarray) -> Self:
+        if self.numbers is not None:
+            cell, value, *weights = self.numbers
+            value = np.where(flip[cell], sum(self.options.bounds) - value, value)
+            return replace(self, numbers=Values.tally(cell, value, *weights), mirrored=True)
         return replace(
             self,
-            counts=np.where(flip, self.counts[:, ::-1], self.counts),
-            frequencies=np.where(flip, self.frequencies[:, ::-1], self.frequencies),
+            counts=np.where(flip[:, None], self.counts[:, ::-1], self.counts),
+            frequencies=np.where(flip[:, None], self.frequencies[:, ::-1], self.frequencies),
+            mirrored=True,
         )
 
 
@@ -85,32 +160,52 @@ def count_blocks(
     blocks: list[Cells] = []
     for family in dict.fromkeys(families):
         rows = valid & np.array([other == family for other in families])[answers["option_set"]]
-        if rows.any():
+        if family.continuous:
+            rows &= position < 0  # With no categories, answers off the scale have no place.
+        if not rows.any():
+            continue
+        if family.continuous:
+            numbers = numbers_of(answers["answer"][rows])
+            cells = _count_numbers(counted[rows], facets, numbers, family, deterministic)
+        else:
             cells = count_cells(counted[rows], facets, position[rows], family, deterministic)
-            blocks.extend(_separate_designs(cells))
+        blocks.extend(_separate_designs(cells))
+    if not blocks:
+        raise InputError("Every answer is off the scale, so there is no number to analyse.")
     blocks.sort(key=len, reverse=True)
     return tuple(blocks) if len(blocks) == 1 else _named(blocks)
 
 
 def _family(options: Options) -> Options:
     """Per-idea options are analysed by position, so their number is all that must agree."""
-    if options.shared:
-        return options
+    if options.continuous:
+        return options.on_scale
+    return options if options.shared else by_position(options)
+
+
+def by_position(options: Options) -> Options:
+    """As many options, which mean something else for each idea."""
     positions = tuple(f"option {k + 1}" for k in range(len(options)))
     return Options(positions, shared=False, declared=options.declared, part=options.part)
 
 
 def option_positions(answers: pd.DataFrame, option_sets: Sequence[Options]) -> np.ndarray:
-    """Each answer's position among its own options."""
+    """Each answer's position among its own options; -1 for a continuous answer."""
     labels = answers["answer"].cat.categories
     if len(option_sets) == 1:
         return pd.Index(option_sets[0].labels).get_indexer(labels)[codes_of(answers["answer"])]
     keys = [
         which * len(labels) + labels.get_indexer(o.labels) for which, o in enumerate(option_sets)
     ]
-    positions = np.concatenate([np.arange(len(key), dtype=np.int8) for key in keys])
+    positions = np.concatenate([np.arange(len(key), dtype=np.int16) for key in keys] + [[-1]])
     wanted = answers["option_set"].to_numpy(np.int64) * len(labels) + codes_of(answers["answer"])
     return positions[pd.Index(np.concatenate(keys)).get_indexer(wanted)]
+
+
+def numbers_of(answer: pd.Series) -> np.ndarray:
+    """Each answer as a number; NaN where it is none."""
+    numbers = [*map(as_number, answer.cat.categories), None]
+    return np.array(numbers, float)[codes_of(answer)]
 
 
 def count_cells(
@@ -126,31 +221,58 @@ def count_cells(
     def tally(weights: np.ndarray | None) -> np.ndarray:
         return np.bincount(cell * shape[1] + position, weights, shape[0] * shape[1]).reshape(shape)
 
+    sampled, chances = _row_weights(rows)
+    counts = tally(sampled).astype(np.int64)
+    given = np.zeros(shape) if chances is None else tally(chances)
+    counts = np.minimum(counts, 1) if deterministic else counts
+    _check_cells(levels, counts.sum(axis=1), given.sum(axis=1), deterministic)
+    frequencies = (counts + given) / (counts + given).sum(axis=1, keepdims=True)
+    return Cells(drop_unused(levels, facets), counts, frequencies, options, deterministic)
+
+
+def _count_numbers(
+    rows: pd.DataFrame,
+    facets: Sequence[str],
+    numbers: np.ndarray,
+    options: Options,
+    deterministic: bool,
+) -> Cells:
+    cell, levels = combinations(rows, facets)
+    sampled, chances = _row_weights(rows)
+    sampled = np.ones(len(rows)) if sampled is None else sampled
+    chances = np.zeros(len(rows)) if chances is None else chances
+    values = Values.tally(cell, numbers, sampled + chances, sampled)
+    if deterministic:
+        values = values._replace(repeats=np.minimum(values.repeats, 1))
+    sizes = np.bincount(values.cell, values.repeats, len(levels))
+    _check_cells(levels, sizes, np.bincount(cell, chances), deterministic)
+    return Cells.of_numbers(drop_unused(levels, facets), values, options, deterministic)
+
+
+def _row_weights(rows: pd.DataFrame) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each row's number of sampled answers (None for one each), and its probability."""
+    counts = rows["count"].to_numpy() if "count" in rows else None
+    if "probability" not in rows:
+        return counts, None
+    sampled = rows["probability"].isna().to_numpy()
+    return sampled * (1 if counts is None else counts), rows["probability"].fillna(0).to_numpy()
+
+
+def _check_cells(
+    levels: pd.DataFrame, sizes: np.ndarray, chances: np.ndarray, deterministic: bool
+) -> None:
     def refuse(faulty: np.ndarray, problem: str) -> None:
         if faulty.any():
             first = listing(levels.iloc[np.argmax(faulty)])
             raise InputError(f"The cell {first} ({faulty.sum()} in all) {problem}")
 
-    weights = rows["count"].to_numpy() if "count" in rows else None
-    given = np.zeros(shape)
-    if "probability" in rows:
-        sampled = rows["probability"].isna().to_numpy()
-        weights = sampled if weights is None else sampled * weights
-        given = tally(rows["probability"].fillna(0).to_numpy())
-    counts = tally(weights).astype(np.int64)
     refuse(
-        counts.any(axis=1) & given.any(axis=1),
+        (sizes > 0) & (chances > 0),
         "has both sampled answers and probabilities. Tell them apart in an 'elicitation' column.",
     )
-    refuse(~(counts + given).any(axis=1), "gives no option any probability. Mark it as unparsed.")
+    refuse(sizes + chances == 0, "gives no option any probability. Mark it as unparsed.")
     if deterministic:
-        counts = np.minimum(counts, 1)
-        refuse(
-            counts.sum(axis=1) > 1,
-            f"has repeats that disagree. Drop {setting('deterministic')}.",
-        )
-    frequencies = (counts + given) / (counts + given).sum(axis=1, keepdims=True)
-    return Cells(drop_unused(levels, facets), counts, frequencies, options, deterministic)
+        refuse(sizes > 1, f"has repeats that disagree. Drop {setting('deterministic')}.")
 
 
 def _separate_designs(cells: Cells) -> Iterator[Cells]:
@@ -172,7 +294,9 @@ def _separate_designs(cells: Cells) -> Iterator[Cells]:
 def _with_own_options(cells: Cells) -> Cells:
     """Undeclared text options are read from each design's own answers."""
     chosen = cells.frequencies.any(axis=0)
-    if cells.options.declared or cells.options.numeric or chosen.sum() < 2:
+    if cells.options.declared or cells.options.numeric or cells.options.off_scale:
+        return cells
+    if chosen.sum() < 2:
         return cells
     labels = tuple(np.array(cells.options.labels)[chosen].tolist())
     return replace(
@@ -191,7 +315,25 @@ def _named(blocks: list[Cells]) -> tuple[Cells, ...]:
     numbers = [f"block {number}" for number in range(1, len(blocks) + 1)]
     names = names.mask(names == "", numbers)
     names = names if names.is_unique else numbers
-    return tuple(replace(block, name=name) for block, name in zip(blocks, names, strict=True))
+    by_ideas = [
+        facet == IDEA and len(block.levels[IDEA].cat.categories) > 1
+        for block, (facet, _) in zip(blocks, found, strict=True)
+    ]
+    headings = _headings([block.options for block in blocks]).where(by_ideas, "")
+    return tuple(
+        replace(block, name=name, heading=heading)
+        for block, name, heading in zip(blocks, names, headings, strict=True)
+    )
+
+
+def _headings(option_sets: Sequence[Options]) -> pd.Series:
+    """Each set's size, with its ends where that is needed; nothing if it is still ambiguous."""
+    short = pd.Series([o.in_words if o.continuous else f"{len(o)} options" for o in option_sets])
+    ends = [
+        f" ({o.scale[0]} to {o.scale[-1]})" if o.scale and o.ordered else "" for o in option_sets
+    ]
+    full = short.mask(short.duplicated(keep=False), short + pd.Series(ends))
+    return full.mask(full.duplicated(keep=False), "")
 
 
 def _distinction(block: Cells, blocks: Sequence[Cells]) -> tuple[str, str]:
