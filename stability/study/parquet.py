@@ -54,8 +54,10 @@ def read_study(file: Path | BinaryIO) -> Study:
 
 
 def _options(stored: dict[str, Any]) -> Options:
-    lists = [name for name, own in stored.items() if isinstance(own, list)]
-    return Options(**stored | {name: tuple(stored[name]) for name in lists})
+    fields: dict[str, Any] = {
+        name: tuple(own) if isinstance(own, list) else own for name, own in stored.items()
+    }
+    return Options(**fields)
 
 
 def _as_lists(table: pd.DataFrame | None) -> dict[str, list[object]] | None:
