@@ -41,6 +41,7 @@ from .decisions.paired.changed_options import option_shifts as option_shifts
 from .decisions.paired.effects import effects as effects
 from .decisions.paired.position import position_bias as position_bias
 from .decisions.plan import StudyPlan as StudyPlan
+from .decompose.moments_table import moment_shares as moment_shares
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .games.choice_fit import ChoiceFit as ChoiceFit

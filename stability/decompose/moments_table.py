@@ -1,0 +1,98 @@
+"""Shares of variance at once, with no sampler."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stability.decompose.moments import Moments
+from stability.decompose.moments_filling import TooSparse
+from stability.decompose.moments_intervals import share_intervals
+from stability.decompose.shares import by_term
+from stability.errors import InputError
+from stability.spec.bind import Scales, bind, bind_accuracy
+from stability.spec.bound_model import BoundModel, ScaleKey
+from stability.spec.spec import Spec, as_spec
+from stability.study.design.audit import audit_design
+from stability.study.study import Study
+
+COLUMNS = ["scale", "term", "estimate", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False)
+class MomentShares:
+    """The table of `moment_shares`, with what a report needs to say beside it."""
+
+    table: pd.DataFrame
+    models: dict[str, BoundModel]  # by the table's `scale`
+    reasons: list[str]  # a sentence or two for each scale or block that has no rows
+
+
+def moment_shares(
+    study: Study, spec: Spec | str | None = None, *, scale: Scales = None
+) -> pd.DataFrame:
+    """Each term's share of the variance by the method of moments, in a second and with no model.
+
+    The terms, and what is estimated, are those of `Fit.decomposition`, whose column `moments`
+    holds the same estimates. They are nearly unbiased, so a share near zero can be negative. The
+    95% intervals are for the levels in the study.
+
+    A scale whose cells are too sparse for an estimate has no rows, and a warning says why. If no
+    scale has one, that is an `InputError`.
+
+    Parameters
+    ----------
+    spec
+        As in `fit`. It only decides which terms have a row of their own.
+    scale
+        "category", "score" or "both". By default, both if the options are ordered.
+
+    Returns
+    -------
+    DataFrame
+        scale, term, estimate, lower, upper. A survey with mixed scales is also taken as one, in
+        the first rows: `score[all questions]` and `category[all questions]`.
+    """
+    found = shares_and_reasons(study, spec, scale)
+    if found.table.empty:
+        raise InputError(" ".join(found.reasons))
+    for reason in found.reasons:
+        warnings.warn(reason, stacklevel=2)
+    return found.table
+
+
+def shares_and_reasons(
+    study: Study, spec: Spec | str | None = None, scale: Scales = None
+) -> MomentShares:
+    """Where nothing can be decomposed, the table is empty and `reasons` says why."""
+    spec, tables, estimated = as_spec(spec), [], {}
+    try:
+        binding = bind(spec, study, scale)
+    except InputError as error:
+        return MomentShares(pd.DataFrame(columns=COLUMNS), {}, [str(error)])
+    scales = {model.key.scale for model in binding.models.values()}
+    pooled = {m.key.label: m for m in _pooled(spec, study) if m.key.scale in scales}
+    reasons = [f"{block}: {why}" if block else why for block, why in binding.skipped.items()]
+    for label, model in (pooled | binding.models | bind_accuracy(spec, study)).items():
+        try:
+            tables.append(_table(model).assign(scale=label))
+            estimated[label] = model
+        except TooSparse as error:
+            reasons.append(f"{label} has no shares by moments. {error} A fit can estimate them.")
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
+    return MomentShares(table[COLUMNS], estimated, reasons)
+
+
+def _pooled(spec: Spec, study: Study) -> Iterator[BoundModel]:
+    for scale, pooled in sorted(study.pooled.items(), reverse=True):
+        cells = pooled.cells
+        design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
+        yield BoundModel(spec, cells, design, ScaleKey(scale, cells.name))
+
+
+def _table(model: BoundModel) -> pd.DataFrame:
+    grouping = by_term(model)
+    ends: np.ndarray = share_intervals(Moments(model), grouping)
+    return pd.DataFrame({"term": grouping.names, **dict(zip(COLUMNS[2:], ends, strict=True))})
