@@ -37,6 +37,8 @@ def read(
     options: Sequence[object] | None = None,
     ordered: bool | None = None,
     shared: bool | None = None,
+    numeric: bool = False,
+    off_scale: Sequence[object] | None = None,
     facets: Sequence[str] | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
     columns: Mapping[str, str] | None = None,
@@ -60,8 +62,11 @@ def read(
     source
         A file, a folder, a glob, a pattern such as ``runs/{model}/{perturbation}.csv``,
         a zip archive, ``hf://owner/name``, a frame, or the results folder of MOSAIC's script.
-    options, ordered, shared, facets, roles, missing, deterministic
+    options, ordered, shared, off_scale, facets, roles, missing, deterministic
         As in `Study.from_frame`.
+    numeric
+        The answers are any real numbers, between the ends of `options` if those are given. They
+        may be typed as in ``$1,200``, ``45%`` or ``12,5``.
     columns
         Your column for each of our names, as in ``{"profile": "agent"}``; usual names need none.
         A pattern splits a column, as in ``{"{idea}-{repeat}": "custom_id"}``.
@@ -96,6 +101,8 @@ def read(
         options=as_labels(options) or None,
         ordered=ordered,
         shared=shared,
+        numeric=numeric,
+        off_scale=as_labels(off_scale),
         facets=as_labels(facets) or None,
         roles={role: list(dict.fromkeys(as_labels(own))) for role, own in (roles or {}).items()},
         columns=columns or {},

@@ -16,6 +16,8 @@ class Request:
     options: Sequence[object] | None = None
     ordered: bool | None = None
     shared: bool | None = None
+    numeric: bool = False
+    off_scale: Sequence[str] = ()
     facets: Sequence[str] | None = None
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
