@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 _INDEX = """# Published studies
 
-`python -m analyses [NAME ...]` writes these pages from the scripts in [analyses](../analyses). Fits
+`python -m analyses [NAME ...]` writes these pages from the scripts in `analyses/`. Fits
 are kept in `.analyses_cache`, so a second run only draws; `--refit` samples again. A data set that
 cannot be loaded is skipped. The command exits with 3 if a fit has not converged.
 

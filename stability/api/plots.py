@@ -34,14 +34,16 @@ type View = Literal["decomposition", "by_role", "total_effects", "generalised", 
 def plot_decomposition(
     fit: "Fit", scale: str | None = None, *, view: View = "decomposition", ax: Axes | None = None
 ) -> Axes:
-    """Draw each term's share with its 95% interval on `ax` or a new figure; return the axes.
+    """Draw each term's share of the variance, with its 95% interval.
 
     Parameters
     ----------
-    scale
-        A key of `fit.idata`, by default the first.
+    fit, scale
+        A fit, and one of its scales, such as "score". By default the first.
     view
         The method of `Fit` that gives the shares.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     views: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
         "decomposition": (fit.decomposition, "Share"),
@@ -55,24 +57,28 @@ def plot_decomposition(
 
 
 def plot_per_model(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw the shares of each model's own variance on `ax` or a new figure; return the axes.
+    """Draw what moves each model: the shares of the variance of its own answers.
 
     Parameters
     ----------
-    scale
-        A key of `fit.idata`, by default the first.
+    fit, scale
+        A fit, and one of its scales, such as "score". By default the first.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     rows = _rows(fit.per_model(), "scale", scale)
     return _drawn(share_views.per_model_figure(Estimates(fit), rows), ax)
 
 
 def plot_per_level(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw the levels that shift the answers most on `ax` or a new figure; return the axes.
+    """Draw the personas, templates and other levels that shift the answers most.
 
     Parameters
     ----------
-    scale
-        A key of `fit.idata`, by default the first.
+    fit, scale
+        A fit, and one of its scales, such as "score". By default the first.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     rows = _rows(fit.per_level(), "scale", scale)
     return _drawn(share_views.per_level_figure(Estimates(fit), rows), ax)
@@ -81,12 +87,16 @@ def plot_per_level(fit: "Fit", scale: str | None = None, *, ax: Axes | None = No
 def plot_checks(
     fit: "Fit", scale: str | None = None, *, statistic: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw one predictive check of each model on `ax` or a new figure; return the axes.
+    """Draw one statistic of each model's answers, beside the range that the fit predicts.
 
     Parameters
     ----------
-    scale, statistic
-        Values of those columns of `fit.checks()`. By default the first scale's worst statistic.
+    fit, scale
+        A fit, and one of its scales, such as "score". By default the first.
+    statistic
+        A value of that column of `fit.checks()`. By default, the one that the fit misses most.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     rows = _rows(fit.checks(), "scale", scale)
     if statistic is not None:
@@ -101,12 +111,14 @@ def plot_metrics(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw one metric of each model on `ax` or a new figure; return the axes.
+    """Draw each model's consistency, robustness or agreement, least stable first.
 
     Parameters
     ----------
     facet
-        The facet that robustness or agreement is about, by default the first.
+        The facet that robustness or agreement is about. By default the first.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     if _one_of("metric", metric, ("consistency", "robustness", "agreement")) == "consistency":
         table = consistency(study)
@@ -116,12 +128,14 @@ def plot_metrics(
 
 
 def plot_scores(study: Study, instrument: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw each model's subscale scores on `ax` or a new figure; return the axes.
+    """Draw each model's subscale scores: markers for up to four models, a heatmap for more.
 
     Parameters
     ----------
     instrument
-        By default the first.
+        The questionnaire to show. By default the first.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     description = Description(study)
     name = _one_of("instrument", instrument, description.profiles["instrument"].unique())
@@ -136,16 +150,20 @@ def plot_correlations(
     coefficient: Literal["pearson", "spearman", "corrected"] = "pearson",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a heatmap of the subscales' correlations on `ax` or a new figure; return the axes.
+    """Draw a heatmap of the correlations between subscales.
 
     Parameters
     ----------
     subject
         A study, or the table that `correlations` returned.
     level
-        Within or between models. By default the first that has an estimate.
+        "within" each model, or "between" the models. By default the first that has an estimate.
     model
         Show this model alone. By default, correlations within models are pooled.
+    coefficient
+        The column to draw. "corrected" allows for measurement error.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     table = correlations(subject) if isinstance(subject, Study) else subject
     column = _one_of("coefficient", coefficient, heatmaps.COEFFICIENTS)
@@ -159,7 +177,17 @@ def plot_correlations(
 def plot_reliability(
     subject: Study | pd.DataFrame, level: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw each subscale's alpha, from a study or from `reliability`; return the axes."""
+    """Draw each subscale's Cronbach's alpha.
+
+    Parameters
+    ----------
+    subject
+        A study, or the table that `reliability` returned.
+    level
+        "within" each model, or "between" the models. By default the first in the table.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     table = reliability(subject) if isinstance(subject, Study) else subject
     return _drawn(heatmaps.alphas(_rows(table.dropna(subset="alpha"), "level", level)), ax)
 
@@ -167,13 +195,31 @@ def plot_reliability(
 def plot_structure(
     subject: Study | pd.DataFrame, level: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the item-rest correlations, from a study or from `structure`; return the axes."""
+    """Draw each item's correlation with the rest of its subscale.
+
+    Parameters
+    ----------
+    subject
+        A study, or the table that `structure` returned.
+    level
+        "within" each model, or "between" the models. By default the first in the table.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     table = structure(subject) if isinstance(subject, Study) else subject
     return _drawn(heatmaps.item_figure(_rows(table, "level", level)), ax)
 
 
 def plot_acquiescence(subject: Study | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw each subscale's acquiescence, from a study or from `acquiescence`; return the axes."""
+    """Draw how far each model agrees both with statements and with their opposites.
+
+    Parameters
+    ----------
+    subject
+        A study, or the table that `acquiescence` returned.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     table = acquiescence(subject) if isinstance(subject, Study) else subject
     return _drawn(heatmaps.acquiescence_figure(_rows(table, "level", "within")), ax)
 
@@ -186,12 +232,16 @@ def plot_attributes(
     model: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the table of `attribute_shares` on `ax` or a new figure; return the axes.
+    """Draw the share of a facet's effect that each attribute, such as age, explains.
 
     Parameters
     ----------
+    shares
+        The table that `attribute_shares` returned.
     measure, facet, model
         Values of those columns. By default, all questions in all models, for the first facet.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
     """
     rows = _rows(_rows(shares.dropna(subset="estimate"), "facet", facet), "measure", measure)
     return _drawn(attributes.figure(_rows(_rows(rows, "instrument", None), "model", model)), ax)
@@ -200,30 +250,74 @@ def plot_attributes(
 def plot_alignment(
     table: pd.DataFrame, measure: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw one `measure` of the table that `alignment` returned; return the axes."""
+    """Draw each model's distance from people's answers.
+
+    Parameters
+    ----------
+    table
+        The table that `alignment` returned.
+    measure
+        A value of that column, such as "total_variation". By default, the one in the report.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     return _drawn(people.figure(_rows(table, "measure", measure or people.main_measure(table))), ax)
 
 
 def plot_effects(
     table: pd.DataFrame, kind: Literal["forest", "heatmap"] = "forest", *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the table of `effects` or `position_bias` on `ax` or a new figure; return the axes."""
+    """Draw which way each level of a facet moves the answers, and how far.
+
+    Parameters
+    ----------
+    table
+        The table that `effects` or `position_bias` returned.
+    kind
+        "forest" has an interval for each row. "heatmap" suits many models and levels.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     figures = {"forest": effects.forest, "heatmap": effects.heatmap}
     return _drawn(figures[_one_of("kind", kind, figures)](table), ax)
 
 
 def plot_accuracy(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw the table of `accuracy` on `ax` or a new figure; return the axes."""
+    """Draw each model's accuracy, with that of its worst and its best prompt.
+
+    Parameters
+    ----------
+    table
+        The table that `accuracy` returned.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     return _drawn(accuracy.figure(table), ax)
 
 
 def plot_comparison(comparison: "Comparison", *, ax: Axes | None = None) -> Axes:
-    """Draw the intervals of `fit.compare()` on `ax` or a new figure; return the axes."""
+    """Draw each model's score, with each kind of 95% interval.
+
+    Parameters
+    ----------
+    comparison
+        What `Fit.compare` returned.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     return _drawn(ranking.figure(comparison), ax)
 
 
 def plot_plan(plan: "StudyPlan", *, ax: Axes | None = None) -> Axes:
-    """Draw the precision that each cost buys, by `fit.plan()`, on `ax` or a new figure."""
+    """Draw the precision of the best design at each cost, beside that of the pilot.
+
+    Parameters
+    ----------
+    plan
+        What `Fit.plan` returned.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
     return _drawn(planning.figure(plan), ax)
 
 
