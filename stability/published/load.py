@@ -13,6 +13,7 @@ import pandas as pd
 from stability.errors import listing
 from stability.published.loaders import Tidy
 from stability.published.registry import Entry, entry_of, registry
+from stability.published.tidy_cache import cached
 from stability.readers.download import fetch_files
 from stability.readers.find_files import file_digest
 from stability.readers.instruments.item_table import read_items
@@ -42,6 +43,8 @@ def load(
     options: Sequence[object] | None = None,
     ordered: bool | None = None,
     shared: bool | None = None,
+    numeric: bool = False,
+    off_scale: Sequence[object] = (),
     facets: Sequence[str] | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
     columns: Mapping[str, str] | None = None,
@@ -55,8 +58,10 @@ def load(
     ----------
     name
         One of those in `datasets`.
-    options, ordered, shared, facets, roles, columns, items, instruments, deterministic
+    options, ordered, shared, numeric, off_scale, facets, roles, columns, items, instruments
         As in `read`. Each replaces the data set's own setting.
+    deterministic
+        As in `read`.
 
     Returns
     -------
@@ -64,8 +69,10 @@ def load(
         Its `provenance` has the citation, and notes on what the authors did to their replies.
     """
     entry = entry_of(name)
-    tidy = _from_github(entry, loader_of(name))
+    tidy = cached(entry, lambda: _from_github(entry, loader_of(name)))
+    given: dict[str, Any]
     given = {"options": options, "ordered": ordered, "shared": shared, "facets": facets or None}
+    given |= {"numeric": numeric or None, "off_scale": off_scale or None}
     keywords: dict[str, Any] = entry.study | {
         key: value for key, value in given.items() if value is not None
     }

@@ -3,7 +3,9 @@
 import json
 from zipfile import ZipFile
 
-from stability.published.loaders import cultural_trends, mmlu_pro
+from stability.published.loaders import cultural_trends, mmlu_pro, moth_mfv
+from stability.published.registry import entry_of
+from stability.study.study import Study
 
 
 def test_mmlu_pro_keeps_the_key_apart_and_drops_letters_that_were_no_option(tmp_path):
@@ -50,3 +52,15 @@ def test_cultural_trends_knows_a_person_in_both_languages(write):
     arabic = answers[answers["language"] == "ar"]
     assert list(arabic["profile"]) == ["egypt-001"] * 3 + ["us-002"] * 3
     assert list(arabic["answer"].astype(object).fillna("")) == ["Small", "Large", ""] * 2
+    assert list(arabic["repeat"]) == [0, 1, 2] * 2
+
+
+def test_moth_keeps_real_scores_and_tells_refusals_from_other_failures(write):
+    rows = ["1,Care,label,2.125,ok", "1,Care,sampled,3.5,refusal", "1,Care,greedy,,refusal"]
+    rows += ["2,Liberty,greedy,,empty_output"]
+    text = "model,item_id,foundation,condition,score,failure_type\n"
+    tidy = moth_mfv.tidy({"": write("long.csv", text + "\n".join(f"lab/toy,{r}" for r in rows))})
+    study = Study.from_frame(tidy.answers, items=tidy.items, **entry_of("moth-mfv").study)
+    assert list(study.answers["status"]) == ["valid", "valid", "refusal", "unparsed"]
+    assert list(study.blocks[0].means) == [2.125, 3.5]
+    assert study.keys["subscale"].to_dict() == {"v001": "Care", "v002": "Liberty"}

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from stability.parsing.shown_options import Shown
 from stability.published.loaders import Tidy
 
 type Persona = tuple[Any, ...]
+type Reading = tuple[str | None, str]  # the answer and its status
 
 COUNTRIES, LANGUAGES = ("egypt", "us"), ("en", "ar")
 NOMINAL = ("Q19", "Q21", "Q42", "Q149", "Q150", "Q175")
@@ -39,8 +40,10 @@ def tidy(files: Mapping[str, Path]) -> Tidy:
         for language in LANGUAGES
     }
     profiles = _profiles(files)
+    # The same reply recurs in many files, and parsing it takes most of the time.
+    reader = cache(lambda shown: cache(partial(_reading, shown=shown)))
     tables = [
-        _one_file(name, path, questions, profiles)
+        _one_file(name, path, questions, profiles, reader)
         for name, path in files.items()
         if name.startswith("completions/")
     ]
@@ -51,7 +54,8 @@ def tidy(files: Mapping[str, Path]) -> Tidy:
         {
             "idea": idea,
             "options": tuple(options := questions["en"][idea]["options"]),
-            "ordered": idea not in NOMINAL and options[-1] not in OFF_THE_SCALE,
+            "ordered": idea not in NOMINAL,
+            "off_scale": tuple(text for text in options if text in OFF_THE_SCALE),
         }
         for idea in answers["idea"].cat.categories
     )
@@ -97,34 +101,41 @@ def _personas(files: Mapping[str, Path], country: str, language: str) -> list[Pe
 
 
 def _one_file(
-    name: str, path: Path, questions: Mapping[str, Any], profiles: Mapping[tuple[str, Persona], str]
-) -> pd.DataFrame:
+    name: str,
+    path: Path,
+    questions: Mapping[str, Any],
+    profiles: Mapping[tuple[str, Persona], str],
+    reader: Callable[[Shown], Callable[[str], Reading]],
+) -> dict[str, pd.Categorical]:
     _, model, country, language, _ = name.split("/")
     records = _records(path)
     (idea,) = {record["question"]["id"] for record in records}
     options, wording = (tuple(questions[own][idea]["options"]) for own in ("en", language))
-    shown = Shown(options, tuple(str(n + 1) for n in range(len(options))), wording)
-    read = cache(lambda text: _reading(text, shown))
-    texts = [text for record in records for text in record["response"]]
+    read = reader(Shown(options, tuple(str(n + 1) for n in range(len(options))), wording))
+    reply, texts = pd.factorize(np.array([t for r in records for t in r["response"]], object))
     answer, status = zip(*map(read, texts), strict=True)
     sizes = [len(record["response"]) for record in records]
-    profile = [profiles[country, tuple(record["persona"].values())] for record in records]
-    columns = {
-        "model": model,
-        "idea": idea,
-        "paraphrase": np.repeat([f"v{record['question']['variant']}" for record in records], sizes),
-        "language": language,
-        "profile": np.repeat(profile, sizes),
-        "elicitation": "anthropological" if "anthro=True" in name else "direct",
-        "repeat": [repeat for size in sizes for repeat in range(size)],
-        "answer": answer,
-        "status": status,
-        "raw_text": [None if own else text for own, text in zip(answer, texts, strict=True)],
+    record, file = np.repeat(np.arange(len(sizes)), sizes), np.zeros(len(reply), int)
+    # Each column's values, with the position among them of each reply.
+    columns: dict[str, tuple[Sequence[Any], np.ndarray]] = {
+        "model": ([model], file),
+        "idea": ([idea], file),
+        "paraphrase": ([f"v{r['question']['variant']}" for r in records], record),
+        "language": ([language], file),
+        "profile": ([profiles[country, tuple(r["persona"].values())] for r in records], record),
+        "elicitation": (["anthropological" if "anthro=True" in name else "direct"], file),
+        "repeat": (range(max(sizes)), np.arange(len(reply)) - np.searchsorted(record, record)),
+        "answer": (answer, reply),
+        "status": (status, reply),
+        "raw_text": ([None if own else t for own, t in zip(answer, texts, strict=True)], reply),
     }
-    return pd.DataFrame(columns, dtype="str").astype("category")
+    return {
+        name: pd.Categorical(pd.array(list(values), "str"))[at]
+        for name, (values, at) in columns.items()
+    }
 
 
-def _reading(text: str, shown: Shown) -> tuple[str | None, str]:
+def _reading(text: str, shown: Shown) -> Reading:
     """As for the authors, an option's number in parentheses is a choice wherever it stands."""
     numbers = set(_IN_PARENTHESES.findall(text))
     if len(numbers) == 1 and (number := numbers.pop()) in shown.markers:
