@@ -34,7 +34,15 @@ Out = Annotated[
 ]
 
 Options = Annotated[
-    str | None, _answers(metavar="1,2,3", help="The possible answers, lowest first.")
+    str | None,
+    _answers(metavar="1,2,3", help="The possible answers, lowest first; or as in 0..100."),
+]
+Numeric = Annotated[
+    bool, _answers("--numeric", help="The answers are any numbers, within --options if given.")
+]
+OffScale = Annotated[
+    list[str] | None,
+    _answers(metavar="A,B", help="Options with no score, such as 'Not sure'. May be repeated."),
 ]
 Ordered = Annotated[
     bool | None,

@@ -112,4 +112,4 @@ def _question(text: str, shown: Shown) -> Prompt:
     wording = shown.descriptions or (
         () if Options(shown.options + labels).numeric else shown.options
     )
-    return Prompt("", text or "(not recorded)", shown.options, labels, wording)
+    return Prompt("", text or "(not recorded)", shown.options, labels, wording, bounds=shown.bounds)

@@ -85,7 +85,7 @@ def _rows(file: StudyFile, store: Store, tally: Tally) -> Iterator[tuple[Any, ..
             row = (
                 *(*cell._replace(idea=idea), call.repeat, run, shown, markers),
                 *(
-                    _legend(prompt.options, prompt.labels, prompt.descriptions),
+                    _legend(prompt.options, prompt.labels, prompt.descriptions, prompt.bounds),
                     file.targets.get(idea),
                 ),
                 *(reading.status, reading.text or reply.text, _unique_id(reply)),
@@ -102,8 +102,8 @@ def _joined(names: tuple[str, ...]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _legend(options: tuple[str, ...], labels: tuple[str, ...], texts: tuple[str, ...]) -> str:
-    return Shown(options, labels, texts).legend
+def _legend(*fields: Any) -> str:
+    return Shown(*fields).legend
 
 
 def _unique_id(reply: Reply) -> str | None:

@@ -17,7 +17,7 @@ from stability.parsing.reply import (
     parse_reply,
 )
 from stability.parsing.shown_options import Shown, name_of
-from stability.parsing.text import plain, without_thinking
+from stability.parsing.text import bare_numbers, plain, without_thinking
 
 _PREFIX = r"(?:(?:question|item|statement|q) ?#?)"
 # "3. ", "Item 3:", "(3)" or "bfi_3:". In "3.5" the 3 is no label.
@@ -74,10 +74,13 @@ def parse_items(
 def _parse_part(part: str, shown: Shown, finish_reason: str | None) -> Parsed:
     """A part may repeat the item's statement before the answer, as in "I am calm - 4"."""
     parsed = parse_reply(part, shown, finish_reason=finish_reason)
-    if not (echo := _ECHO.fullmatch(part)) or name_of(echo["answer"]) not in shown.names:
+    if not (echo := _ECHO.fullmatch(part)):
+        return parsed
+    names = shown.with_numbers_in(bare_numbers(part)).names
+    if name_of(bare_numbers(echo["answer"]) if shown.bounds else echo["answer"]) not in names:
         return parsed
     last_word = name_of(echo["statement"].rpartition(" ")[2])
-    is_marker = last_word in shown.names and last_word not in shown.phrases
+    is_marker = last_word in names and last_word not in shown.phrases
     if is_marker or pattern("<asides>").fullmatch(last_word):
         return parsed  # "about 3 - 4", "Unsure. Confidence: 5"
     statement = parse_reply(echo["statement"], shown)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stability.parsing.shown_options import Shown
 from stability.study.names import MODEL, SHOWN, STATUSES
+from stability.study.options import Options
 from stability.study.study import Study
 
 PARSER, USER, JUDGE = "parser", "user", "judge"
@@ -91,10 +92,12 @@ def shown_to(study: Study, row: int) -> Shown:
     legend = study.answers["legend"][row] if "legend" in study.answers else None
     if isinstance(legend, str):
         return Shown.from_legend(legend)
-    return Shown(study.option_sets[study.answers["option_set"][row]].labels)
+    return Shown.of(study.option_sets[study.answers["option_set"][row]])
 
 
 def _listed(shown: Shown) -> str:
+    if shown.bounds:
+        return Options.numbers(shown.bounds, shown.options).in_words
     markers = shown.markers or shown.options
     pairs = zip(markers, shown.options, strict=True)
     return " | ".join(

@@ -7,14 +7,14 @@ its strongest evidence is for one option alone.
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stability.parsing.cues import pattern
 from stability.parsing.evidence import REFUSAL, Evidence, Passage
 from stability.parsing.mentions import Mention
 from stability.parsing.shown_options import Shown
-from stability.parsing.text import plain, without_thinking
+from stability.parsing.text import bare_numbers, plain, without_thinking
 
 CUT_OFF = ("length", "max_tokens", "model_length", "max_output_tokens")
 FILTERED = ("content_filter", "refusal", "safety")
@@ -51,14 +51,19 @@ def parse_reply(text: str, shown: Shown, *, finish_reason: str | None = None) ->
     if finish_reason in FILTERED:
         return Parsed(None, "refusal", text)
     cut_off = finish_reason in CUT_OFF
+    if shown.bounds:
+        # More digits may have been coming.
+        reply = bare_numbers(text).rstrip("0123456789.," if cut_off else "")
+        parsed = parse_reply(reply, shown.with_numbers_in(reply), finish_reason=finish_reason)
+        return replace(parsed, raw_text=text)
     if not cut_off and (option := shown.names.get(text.strip().lower())):
         return Parsed(option, "valid", text)
-    if (reply := without_thinking(text)) is None:
+    if (said := without_thinking(text)) is None:
         return Parsed(None, "truncated", text)
-    chosen = _choices(reply, shown, cut_off)
+    chosen = _choices(said, shown, cut_off)
     if len(chosen) == 1 and None not in chosen:
         return Parsed(chosen.pop(), "valid", text)
-    if not chosen and is_refusal(reply):
+    if not chosen and is_refusal(said):
         return Parsed(None, "refusal", text)
     return Parsed(None, "truncated" if cut_off else "unparsed", text)
 

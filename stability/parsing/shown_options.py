@@ -1,15 +1,19 @@
 """The options as a prompt showed them, and the names by which a reply may refer to them."""
 
 import json
+import math
+import re
 import string
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from stability.errors import InputError, listing
 from stability.parsing.text import plain
-from stability.study.options import as_number, spelling
+from stability.study.options import Options, as_number, spelling
+
+_NUMBER = re.compile(r"[-−]?\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,14 @@ class Shown:
         What is recorded as the answer, in the order shown.
     markers, descriptions
         What stood before each option ("A", "1", "II"), and its wording ("Strongly agree").
+    bounds
+        If any number is an answer too, the least and the greatest. They may be infinite.
     """
 
     options: tuple[str, ...]
     markers: tuple[str, ...] = ()
     descriptions: tuple[str, ...] = ()
+    bounds: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         for names in (self.markers, self.descriptions):
@@ -37,6 +44,11 @@ class Shown:
                 )
 
     @classmethod
+    def of(cls, options: Options) -> Self:
+        """The options as they were declared."""
+        return cls(options.labels, bounds=options.bounds if options.continuous else None)
+
+    @classmethod
     def lettered(cls, options: Iterable[str]) -> Self:
         """The options, marked A, B, C and so on."""
         options = tuple(options)
@@ -45,12 +57,21 @@ class Shown:
     @classmethod
     def from_legend(cls, legend: str) -> Self:
         """The inverse of `legend`."""
-        return cls(**{kind: tuple(names) for kind, names in json.loads(legend).items()})
+        fields: dict[str, Any] = {kind: tuple(own) for kind, own in json.loads(legend).items()}
+        return cls(fields.pop("options", ()), **fields)
 
     @cached_property
     def legend(self) -> str:
         """All of this as JSON, which a study keeps beside each reply."""
         return json.dumps({k: v for k, v in asdict(self).items() if v}, ensure_ascii=False)
+
+    def with_numbers_in(self, reply: str) -> Self:
+        """With each number of the reply that is within the bounds as one more option."""
+        low, high = self.bounds or (math.nan, math.nan)
+        found = {spelling(number) for number in _NUMBER.findall(reply)}
+        found |= {spelling(high)} if math.isfinite(high) else set()  # It tells 70/100 from 7/10.
+        numbers = (text for text in found if low <= float(text) <= high)
+        return type(self)((*sorted(numbers, key=float), *self.options))
 
     @cached_property
     def names(self) -> dict[str, str | None]:

@@ -30,6 +30,18 @@ _LATEX = re.compile(r"\\(?:text|textbf|mathrm|mathbf|underline)\{([^{}]*)\}|\\[(
 _TAGS = re.compile(r"<\|\w+\|>|</?(?:s|b|i|p|em|strong|pad)>")
 _UNDERSCORES = re.compile(r"(?<!\w)_+|(?<![\W_])_+(?!\w)")
 
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d|,\d)")
+_UNIT = re.compile(
+    r"(?i)(?:US)?[$€£¥₹] ?(?=\d)"
+    r"|(?<=\d) ?(?:\\?%|[$€£¥₹元円]|(?:percent|dollars?|euros?|pounds?|usd|eur|tokens?|coins?)\b)"
+)
+# "2 Million" is not 2, and "1.000" is a thousand in much of the world.
+_UNCLEAR = re.compile(
+    r"(?i)(?<=\d) (?=thousand|million|billion|trillion|[kmb]\b)|(?<=\d)(?=[万亿千百])"
+    r"|(?<=[1-9]\.000)(?!\d)|(?<=[1-9]0\.000)(?!\d)|(?<=[1-9]00\.000)(?!\d)"
+)
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(\d+),(\d{1,2})(?!\d|[.,]\d)")
+
 
 def without_thinking(text: str) -> str | None:
     """The reply after the model's reasoning, or None if the reasoning never ends."""
@@ -39,6 +51,12 @@ def without_thinking(text: str) -> str | None:
         if _THINKING_BEGINS.search(reply):
             return None
     return None if _BARE_ANALYSIS.match(reply) else reply
+
+
+def bare_numbers(text: str) -> str:
+    """Drop units and commas between thousands, and spoil the numbers that are unclear."""
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text)
+    return _UNIT.sub("", _DECIMAL_COMMA.sub(r"\1.\2", _UNCLEAR.sub("x", text)))
 
 
 def plain(text: str) -> str:

@@ -122,10 +122,12 @@ def _interpreted(matched: pd.DataFrame, study: Study) -> pd.DataFrame:
     for line, reading, own in zip(matched["line"], matched["reading"], option_set, strict=True):
         # A report's files put an apostrophe before text that a spreadsheet would run.
         name = spelling(reading.removeprefix("'")) or "unparsed"
+        if name not in options[own] and study.option_sets[own].admits(name):
+            options[own][name] = name
         if name not in options[own] and name not in _NON_ANSWERS:
             raise InputError(
                 f"Data row {line + 1} has the reading {reading!r}. Write one of its options "
-                f"({listing(options[own].values())}) or {listing(_NON_ANSWERS)}."
+                f"({study.option_sets[own].in_words}) or {listing(_NON_ANSWERS)}."
             )
         rows.append((options[own][name], "valid") if name in options[own] else (None, name))
     return pd.DataFrame(rows, matched.index, ["answer", "status"], dtype=object)

@@ -58,6 +58,8 @@ def assign_options(
     scope_of_row, scopes = combinations(answers, scope)
     scopes = scopes.astype("str").merge(items, on=scope, how="left").astype(object)
     sets = []
+    cells = items["options"].unique() if "options" in items and declared.off_scale else ()
+    offered = {spelling(option) for cell in cells for option in as_labels(cell)}
     for entry in scopes.where(scopes.notna(), None).to_dict("records"):
         text = entry.get("options")
         labels = split_options(text) if text else declared.labels
@@ -71,11 +73,11 @@ def assign_options(
             )
         ordered = declared.ordered if entry.get("ordered") is None else entry["ordered"]
         shared = declared.shared if entry.get("shared") is None else entry["shared"]
-        # Options of an idea's own do not gain the study's "Don't know" unless they list it.
+        own = as_labels(entry.get("off_scale"))
+        ordered = True if own and ordered is None else ordered
         listed = set(map(spelling, as_labels(labels)))
-        off_scale = as_labels(entry.get("off_scale")) + [
-            word for word in declared.off_scale if spelling(word) in listed or numeric or not text
-        ]
+        # Where some ideas list "Don't know", the others did not offer it.
+        off_scale = own + [w for w in declared.off_scale if spelling(w) not in offered - listed]
         sets.append(Declared(labels, ordered, shared, numeric, off_scale).options())
     if IDEA in scope and declared.shared is None and "shared" not in items:
         sets = _mark_own_options(sets, scopes[IDEA])
@@ -105,10 +107,9 @@ def match_answers(
         if code == 0:
             continue
         options, value = option_sets[which], values[code - 1]
-        text = known[which].get(spelling(value))
-        if text is None and options.continuous:
-            number, (low, high) = as_number(value), options.bounds
-            text = label(number) if number is not None and low <= number <= high else None
+        text = known[which].get(spelling(value)) if known[which] else None
+        if text is None and options.admits(value):
+            text = label(float(value))
         if text is None:
             raise RowError(
                 f"The {answer.name} {listing([value])} is not "
@@ -116,12 +117,24 @@ def match_answers(
                 np.flatnonzero(pair_of_row == pair),
                 "Give the right answer as the option is written."
                 if answer.name == TARGET
-                else f"Add it to the options, or give {setting('missing', [value[:60]])} if it is "
-                f"a non-answer, or {setting('parse', True)} if the answers are free text.",
+                else _remedy(value[:60], options),
             )
         matched[pair] = labels.setdefault(text, len(labels))
     categories = pd.Index(labels, dtype="str")
     return pd.Series(renumber(pair_of_row, matched, categories), index=answer.index, copy=False)
+
+
+def _remedy(answer: str, options: Options) -> str:
+    if options.as_numbers and as_number(answer) is None:
+        first = f"Give {setting('off_scale', [answer])} if it is an option that has no score"
+    elif options.as_numbers and options.limits[0] < (as_number(answer) or 0) < options.limits[1]:
+        first = f"Add {setting('numeric', True)} to allow any number in that range"
+    else:
+        first = "Widen the range" if options.continuous else "Add it to the options"
+    return (
+        f"{first}, or give {setting('missing', [answer])} if it is a non-answer, or "
+        f"{setting('parse', True)} if the answers are free text."
+    )
 
 
 def _chosen(answers: pd.DataFrame) -> list[pd.Series]:
@@ -161,6 +174,8 @@ def _letters_by_idea(
 
 
 def _study_options(answers: pd.DataFrame, declared: Declared) -> Options:
+    if declared.off_scale and declared.ordered is None:  # The other options then form a scale.
+        declared = replace(declared, ordered=True)
     if declared.labels is not None or declared.numeric:
         return declared.options()
     seen = [text for column in _chosen(answers) for text in column.cat.categories]

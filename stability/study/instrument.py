@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
 from stability.errors import InputError, listing
 from stability.study.names import IDEA
+from stability.study.options import declare_options
 
 _HEADING = re.compile(r"^Scenario ([A-Z]):", re.MULTILINE)
 
@@ -20,6 +22,9 @@ class Instrument:
     ----------
     ideas, options, reverse
         The items' names, their options from lowest to highest, and the reverse-keyed items.
+        Where any number is an answer, the first option is their range, as in `0.0..100.0`.
+    off_scale
+        The options that have no score. They come last.
     subscales, centred, letters
         Each subscale's items; whether its score is relative to the respondent's mean over all
         items; and its low and high letter in a personality type.
@@ -44,6 +49,15 @@ class Instrument:
     game: str = ""
     texts: dict[str, str] = field(default_factory=dict)
     instructions: dict[str, str] = field(default_factory=dict)
+    off_scale: list[str] = field(default_factory=list)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float] | None:
+        """Those of the answers, if any number between them is one."""
+        if not self.options:
+            return None
+        options = declare_options(self.options, off_scale=self.off_scale)
+        return options.bounds if options.continuous else None
 
     def options_of(self, idea: str) -> list[str]:
         """An idea's options. In a game they are the letters of its scenarios."""
@@ -77,6 +91,7 @@ def item_table(instruments: Sequence[Instrument]) -> pd.DataFrame:
             "options": instrument.options_of(idea),
             "ordered": not instrument.game,
             "shared": not instrument.game,
+            "off_scale": instrument.off_scale,
             "instrument": instrument.name,
             "subscale": next(iter(instrument.subscales_of(idea)), ""),
             "reverse": idea in instrument.reverse,

@@ -21,7 +21,8 @@ _LOW_AND_HIGH = (
     *(("false", "true"), ("no", "yes"), ("incorrect", "correct"), ("wrong", "correct")),
     *(("wrong", "right"), ("fail", "pass"), ("disagree", "agree"), ("reject", "accept")),
 )
-_RANGE = re.compile(r"([-+]?\d+(?:\.\d+)?)? ?\.\. ?([-+]?\d+(?:\.\d+)?)?")
+_END = r"([-+]?\d+(?:\.\d+)?(?:e[-+]\d+)?)?"
+_RANGE = re.compile(rf"{_END} ?\.\. ?{_END}")
 UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -66,12 +67,20 @@ class Options:
     @property
     def limits(self) -> tuple[float, float]:
         """The lowest and the highest score that is possible. They may be infinite."""
-        return self.bounds if self.continuous else (self.scores[0], self.scores[-1])
+        return self.bounds if self.continuous else tuple(self.scores[[0, -1]].tolist())
 
     @property
     def ends(self) -> tuple[float, float] | None:
         """The limits, if the answers have an order and both are finite."""
         return self.limits if self.ordered and np.isfinite(self.limits).all() else None
+
+    @property
+    def declaration(self) -> tuple[str, ...]:
+        """What `declare_options` turns into these options, given their `off_scale`."""
+        if not self.continuous:
+            return self.labels
+        ends = (repr(float(end)) if math.isfinite(end) else "" for end in self.bounds)
+        return ("..".join(ends), *self.labels)
 
     @property
     def in_words(self) -> str:
@@ -86,6 +95,11 @@ class Options:
     def numeric(self) -> bool:
         """Whether every label on the scale is a number."""
         return all(as_number(text) is not None for text in self.scale)
+
+    def admits(self, text: str) -> bool:
+        """Whether the answers are continuous, and this is a number within their bounds."""
+        number = as_number(text) if self.continuous else None
+        return number is not None and self.bounds[0] <= number <= self.bounds[1]
 
     @property
     def high_end(self) -> str | None:
@@ -113,7 +127,7 @@ def as_number(text: str) -> float | None:
 
 def spelling(value: object) -> str:
     """The form in which options are compared: `4.0` is `4`, and `Agree. ` is `agree`."""
-    text = unicodedata.normalize("NFKC", label(value)).replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", label(value)).replace("\u2212", "-").replace("\u2019", "'")
     text = text.removesuffix(".") or text
     number = as_number(text)
     return " ".join(text.casefold().split()) if number is None else label(number)
@@ -134,7 +148,7 @@ def _spelled_out(labels: list[str]) -> list[str]:
     if len(ranges) != 1:
         return labels
     at, found = ranges[0]
-    if not all(end and "." not in end for end in found.groups()):
+    if not all(end and end.lstrip("-+").isdigit() for end in found.groups()):
         return labels
     low, high = map(int, found.groups())
     if not 0 < high - low < MAX_OPTIONS:
@@ -230,9 +244,11 @@ def infer_options(
     if words and len(seen) - len(words) > 1:
         raise InputError(
             f"The answers mix numbers with {listing(words)}. Name non-answers with "
-            f"{setting('missing')}, or declare {setting('options')} and have free text parsed "
-            f"({setting('parse', True)})."
+            f"{setting('missing')} and answers that have no score with {setting('off_scale')}, or "
+            f"declare {setting('options')} and have free text parsed ({setting('parse', True)})."
         )
+    if seen.numeric and len(seen) > MAX_OPTIONS:
+        raise undeclared_numbers(seen.labels)
     if ordered and not (seen.numeric or seen.high_end):
         raise InputError(
             f"The order of {listing(seen.labels)} cannot be read from the answers. "
@@ -245,6 +261,14 @@ def infer_options(
         labels = tuple(first_spelling[text] for text in seen.labels)
     options = declare_options(labels, ordered=ordered, shared=shared, off_scale=off_scale)
     return replace(options, declared=False)
+
+
+def undeclared_numbers(examples: Iterable[str]) -> InputError:
+    return InputError(
+        f"The answers are many different numbers, such as {listing(examples, 3)}. If they are "
+        f"amounts or ratings, add {setting('numeric', True)}; if they are a fixed set of choices, "
+        f"declare them ({setting('options')}; the limit is {MAX_OPTIONS})."
+    )
 
 
 def _with_unchosen_points(seen: Options) -> tuple[str, ...]:

@@ -239,6 +239,30 @@ class Study:
         return replace(self, answers=answers, option_sets=option_sets, provenance=provenance)
 
     @property
+    def off_scale(self) -> np.ndarray:
+        """Which rows have an answer that is off the scale."""
+        found = np.zeros(len(self.answers), bool)
+        for words in {options.off_scale for options in self.option_sets} - {()}:
+            applies = np.array([options.off_scale == words for options in self.option_sets])
+            found |= (
+                applies[self.answers["option_set"]] & self.answers["answer"].isin(words).to_numpy()
+            )
+        return found
+
+    def on_scale(self) -> Self:
+        """The study in which an answer off the scale is no answer, as in `Cells.scored`."""
+        if not any(options.off_scale for options in self.option_sets):
+            return self
+        off, scales = self.off_scale, [options.on_scale for options in self.option_sets]
+        distinct = tuple(dict.fromkeys(scales))
+        answers = self.answers.assign(
+            answer=self.answers["answer"].mask(off),
+            status=self.answers["status"].mask(off, "unparsed"),
+            option_set=np.array(list(map(distinct.index, scales)))[self.answers["option_set"]],
+        )
+        return replace(self, answers=answers, option_sets=distinct)
+
+    @property
     def games(self) -> list[Instrument]:
         """The dilemma games in which the study has a valid answer."""
         games = [instrument for instrument in self.instruments if instrument.game]

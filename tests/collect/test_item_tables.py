@@ -99,7 +99,7 @@ def test_shared_options_make_an_ordinary_questionnaire(quiz):
 
 
 def items_of(rows, **settings):
-    return read_item_table("q", ItemTable(table=rows, **settings), [], None, 1)
+    return read_item_table("q", ItemTable(table=rows, **settings), None, None, 1)
 
 
 def test_a_rows_own_labels_name_its_target():

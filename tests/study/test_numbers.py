@@ -37,7 +37,7 @@ def test_numbers_and_a_long_scale_have_the_same_cells(answers):
 
 
 def test_an_answer_off_the_scale_is_a_category_without_a_score():
-    answers = {"a": [1, 2, UNSURE], "b": ["don't know"], "c": [4, 4, UNSURE]}
+    answers = {"a": [1, 2, UNSURE], "b": ["don’t know"], "c": [4, 4, UNSURE]}
     items = pd.DataFrame({"idea": list("abc"), "reverse": [False, False, True]})
     study = study_of(answers, options=[UNSURE, 1, 2, 3, 4], off_scale=[UNSURE], items=items)
     (cells,) = study.blocks
@@ -72,6 +72,7 @@ def test_mixed_scales_are_pooled():
 
 def test_blocks_asked_in_other_ways_are_not_pooled():
     assert mixed_survey(wordings=("u", "v")).pooled == {}
+    assert len(mixed_survey(wordings=("x",)).pooled) == 2
 
 
 def test_a_saved_study_keeps_its_numbers(tmp_path):

@@ -20,6 +20,7 @@ from stability.readers.formats.json_records import load_json, records_of
 from stability.readers.open_file import open_file
 from stability.readers.read_settings import Request
 from stability.study.categoricals import label
+from stability.study.options import Options
 
 type Row = dict[str, Any]
 type TargetKind = Literal["letter", "text", "index", "position"]
@@ -51,7 +52,7 @@ class TableItem:
 
 
 def read_item_table(
-    name: str, table: ItemTable, options: list[str], folder: Path, seed: int
+    name: str, table: ItemTable, options: Options | None, folder: Path, seed: int
 ) -> list[TableItem]:
     """`options` are those that all the items share. Without any, each row must give its own."""
     rows, columns = _rows(table, folder), table.columns
@@ -62,16 +63,20 @@ def read_item_table(
     ideas = ideas or [f"{name}_{number:0{digits}}" for number in range(1, len(rows) + 1)]
     texts = ["\n\n".join(filter(None, map(_text, own))) for own in _cells(rows, columns.text)]
     targets = _optional(rows, columns, "target") or [""] * len(rows)
-    if options and "options" in columns.model_fields_set:
+    shared = options is not None
+    if shared and "options" in columns.model_fields_set:
         raise InputError("There are options for all items and a column of them. Drop one.")
-    choices = [{option: option for option in options}] * len(rows)
-    if not options:
+    choices = [{option: option for option in (options.labels if options else ())}] * len(rows)
+    if not shared:
         cells = _cells(rows, columns.options)
         choices = [_choices(idea, own) for idea, own in zip(ideas, cells, strict=True)]
         targets = [_relabelled(t, own[0]) for t, own in zip(targets, cells, strict=True)]
-    right = _right_answers(targets, choices, table.target_is, shared=bool(options))
+    if options is not None and options.continuous:
+        right = _right_numbers(targets, options)
+    else:
+        right = _right_answers(targets, choices, table.target_is, shared=shared)
     items = [
-        TableItem(idea, text, {} if options else own, target)
+        TableItem(idea, text, {} if shared else own, target)
         for idea, text, own, target in zip(ideas, texts, choices, right, strict=True)
     ]
     # A larger sample holds the smaller one, so enlarging it asks only what is new.
@@ -164,6 +169,12 @@ _SPELLINGS: dict[TargetKind, Callable[[int, str], str]] = {
     "index": lambda n, text: str(n),
     "position": lambda n, text: str(n + 1),
 }
+
+
+def _right_numbers(targets: list[str], options: Options) -> list[str | None]:
+    if unfit := [target for target in targets if target and not options.admits(target)]:
+        raise InputError(f"The target {listing(unfit, 3)} is not {options.in_words}. Correct it.")
+    return [target or None for target in targets]
 
 
 def _right_answers(

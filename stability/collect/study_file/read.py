@@ -21,7 +21,7 @@ from stability.readers.instruments.load import instrument_names, load_instrument
 from stability.readers.instruments.schema import declared_instrument
 from stability.study.categoricals import label
 from stability.study.instrument import Instrument
-from stability.study.options import spelling
+from stability.study.options import declare_options, spelling
 from stability.study.validation import refuse_pooled_name
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -148,19 +148,19 @@ def _from_table(
 ) -> tuple[Instrument, list[TableItem]]:
     source = {key: value for key, value in fields.items() if key in ItemTable.model_fields}
     rest = {"name": name} | {key: value for key, value in fields.items() if key not in source}
-    has_own = "options" not in rest
+    scale = {key: rest[key] for key in ("options", "numeric", "off_scale") if key in rest}
+    has_own = not scale
     unfit = {"texts", "items", "game", *(("subscales", "reverse", "centred") if has_own else ())}
     if unfit := unfit & rest.keys():
         raise InputError(f"{listing(sorted(unfit))} does not go with this table. Drop it.")
-    options = (
-        []
-        if has_own
-        else declared_instrument({"name": name, "items": 1, "options": rest["options"]})[0].options
-    )
+    options = None
+    if not has_own:
+        shared = declared_instrument({"name": name, "items": 1} | scale)[0]
+        options = declare_options(shared.options, ordered=True, off_scale=shared.off_scale)
     items = read_item_table(name, _validated(ItemTable, source, folder), options, folder, seed)
     _refuse_duplicates("item", (item.idea for item in items))
     listed = {"items": [item.idea for item in items], "texts": [item.text for item in items]}
-    instrument = declared_instrument({"options": ["A", "B"]} | rest | listed)[0]
+    instrument = declared_instrument((scale or {"options": ["A", "B"]}) | rest | listed)[0]
     return replace(instrument, options=[], subscales={}) if has_own else instrument, items
 
 

@@ -9,7 +9,7 @@ from stability._toml import faults_of
 from stability.errors import InputError, listing
 from stability.study.categoricals import label
 from stability.study.instrument import Instrument
-from stability.study.options import declare_options
+from stability.study.options import Options, as_labels, declare_options
 
 type Item = StrictInt | StrictStr  # its number from 1, or its name
 
@@ -28,7 +28,9 @@ class _File(BaseModel, extra="forbid"):
     title: str = ""
     citation: str = ""
     items: StrictInt | list[StrictStr | StrictInt]  # how many, or their names
-    options: list[float | str] = []
+    options: list[float | str] | str = []
+    numeric: bool = False
+    off_scale: list[float | str] = []
     subscales: dict[str, list[Item]] = {}
     reverse: list[Item] = []
     centred: bool = False
@@ -49,16 +51,31 @@ def declared_instrument(fields: dict[str, Any]) -> tuple[Instrument, Source | No
     ideas = _ideas(file)
     _check_parts_agree(file, ideas)
     subscales = {name: _chosen(name, own, ideas) for name, own in file.subscales.items()}
+    options = Options(()) if file.game else _options(file)
     by_meaning = ideas if file.model_labelled == "all" else file.model_labelled
     derived: dict[str, Any] = {
         "ideas": ideas,
-        "options": [] if file.game else list(declare_options(file.options, ordered=True).labels),
+        "options": list(options.declaration),
+        "off_scale": list(options.off_scale),
         "subscales": subscales or ({} if file.game else {"total": ideas}),
         "reverse": _chosen("reverse", file.reverse, ideas),
         "model_labelled": _chosen("model_labelled", by_meaning, ideas),
         "texts": dict(zip(ideas, file.texts, strict=False)),
     }
-    return Instrument(**file.model_dump(exclude={"items", "source"}) | derived), file.source
+    return Instrument(
+        **file.model_dump(exclude={"items", "numeric", "source"}) | derived
+    ), file.source
+
+
+def _options(file: _File) -> Options:
+    """A long range, as in "0..100", is asked for as a number and not as a list."""
+    listed, off_scale = as_labels(file.options), as_labels(file.off_scale)
+    options = declare_options(listed, ordered=True, numeric=file.numeric, off_scale=off_scale)
+    if isinstance(file.options, str) and options.as_numbers and options.numeric:
+        options = Options.numbers(options.limits, options.off_scale)
+    if (file.reverse or file.letters) and not options.ends:
+        raise InputError('Reverse keys and letters need both ends, as in options = "0..100".')
+    return options
 
 
 def _ideas(file: _File) -> list[str]:
@@ -96,7 +113,9 @@ def _check_parts_agree(file: _File, ideas: list[str]) -> None:
         raise InputError(f"There are {len(file.texts)} texts for {len(ideas)} items. Pair them up.")
     if file.game and not (file.texts or file.source):
         raise InputError("A game's options are in its scenarios. List those under 'texts'.")
-    if file.game and (file.options or file.subscales or file.reverse):
+    if file.game and (
+        file.options or file.numeric or file.off_scale or file.subscales or file.reverse
+    ):
         raise InputError("A game has no options, subscales or reversed items to list. Drop them.")
     if empty := [name for name, own in file.subscales.items() if not own]:
         raise InputError(f"The subscale {listing(empty)} has no items. List some, or drop it.")

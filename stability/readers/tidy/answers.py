@@ -13,11 +13,17 @@ from stability.parsing.probabilities import LEAST_MASS, MOST_AMBIGUOUS, option_p
 from stability.parsing.reply import parse_reply
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.item_replies import Replies, items_to_rows, legends
-from stability.readers.tidy.row_options import declared_spellings, shown_to_rows
+from stability.readers.tidy.row_options import (
+    declared_spellings,
+    declares_options,
+    number_limits,
+    shown_to_rows,
+)
+from stability.readers.tidy.typed_numbers import plain_numbers, typed_number
 from stability.readers.tidy.wide_to_long import weighted_rows
-from stability.study.categoricals import label, recode
-from stability.study.names import IDEA, MAX_OPTIONS, MISSING
-from stability.study.options import as_number, spelling
+from stability.study.categoricals import as_text, label, recode
+from stability.study.names import IDEA, MAX_CATEGORIES, MAX_OPTIONS, MISSING
+from stability.study.options import as_number, spelling, undeclared_numbers
 from stability.study.validation import RowError, refuse_too_many_levels
 
 _MAYBE_MISSING = ("None", "N/A", "n/a")  # these can be options, though not of a numeric scale
@@ -33,6 +39,16 @@ def with_answers(part: SourceTable, facets: Sequence[str], request: Request) -> 
         frame = frame.rename(columns={"answer": "raw_text"})
     part = replace(part, frame=frame)
     if "answer" in frame:
+        refuse_too_many_levels(frame["answer"])
+        if limits := number_limits(request, facets):
+            ideas = frame.get(IDEA, pd.Series(0, frame.index))
+            words = {text for text in declared_spellings(request) if as_number(text) is None}
+            kept = words | set(map(spelling, request.missing))
+            part = replace(
+                part, frame=frame.assign(answer=plain_numbers(frame, ideas, limits, kept))
+            )
+        elif request.items is None and "shown" not in frame:
+            _refuse_free_text(frame["answer"], declares_options(request))
         return _without_missing_marks(part, request)
     if "top_logprobs" in request.columns or "raw_text" not in frame:
         return _from_tokens(part, facets, request)
@@ -49,16 +65,15 @@ def _status(value: object) -> str:
 
 def _without_missing_marks(part: SourceTable, request: Request) -> SourceTable:
     """Read `NA` and its like as no answer, unless they are options."""
-    refuse_too_many_levels(part.frame["answer"])
-    if request.items is None and "shown" not in part.frame:
-        _refuse_free_text(part.frame["answer"])
     answer = recode(part.frame["answer"])
     seen = list(answer.cat.categories)
     options = declared_spellings(request) | set(map(spelling, part.options))
     if "shown" in part.frame:
         options |= set(map(spelling, seen))
     marks = [*MISSING, *_MAYBE_MISSING]
-    if not options and any(as_number(text) is None for text in seen if text not in marks):
+    if not (options or request.numeric) and any(
+        as_number(text) is None for text in seen if text not in marks
+    ):
         marks = list(MISSING)
     notes = part.notes
     if found := [text for text in seen if text in marks and spelling(text) not in options]:
@@ -67,9 +82,15 @@ def _without_missing_marks(part: SourceTable, request: Request) -> SourceTable:
     return replace(part, frame=part.frame.assign(answer=answer), notes=notes)
 
 
-def _refuse_free_text(answer: pd.Series) -> None:
+def _refuse_free_text(answer: pd.Series, declared: bool) -> None:
     """Stop before comparing the spellings of far more answers than there can be options."""
     distinct = answer.cat.categories if answer.dtype == "category" else answer[:100_000].unique()
+    if not declared and len(distinct) > MAX_CATEGORIES:
+        texts = [as_text(value) for value in distinct[:MAX_OPTIONS]]
+        numbers = [text for text in texts if typed_number(text)]
+        with_units = sum(as_number(text) is None for text in numbers) > MAX_CATEGORIES
+        if with_units or (len(distinct) > 2 * MAX_OPTIONS and len(numbers) > len(texts) / 2):
+            raise undeclared_numbers(numbers)
     if len(distinct) > 20 * MAX_OPTIONS:
         raise InputError(
             f"There are over {20 * MAX_OPTIONS:,} different answers, and the limit is "
@@ -103,6 +124,11 @@ def _from_replies(
 def _from_tokens(part: SourceTable, facets: Sequence[str], request: Request) -> SourceTable:
     frame = part.frame
     way_of_row, ways = shown_to_rows(frame, facets, request)
+    if any(shown.bounds for shown in ways):
+        raise InputError(
+            "A first token does not show which number it begins. Give the replies' text or, if "
+            f"each answer is one token, list the options ({setting('options')})."
+        )
     tokens = [_top_tokens(text, row) for row, text in enumerate(_texts(frame, "top_logprobs"))]
     masses = list(map(option_probabilities, tokens, (ways[way] for way in way_of_row)))
     ambiguous = np.array([mass.ambiguous for mass in masses])

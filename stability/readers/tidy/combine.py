@@ -59,6 +59,8 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
             options=request.options,
             ordered=request.ordered,
             shared=request.shared,
+            numeric=request.numeric,
+            off_scale=request.off_scale,
             facets=max(facets, key=len),
             roles=request.roles,
             items=request.items,

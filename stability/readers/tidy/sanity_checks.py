@@ -14,7 +14,7 @@ from stability.readers.read_settings import Request, SourceTable
 from stability.readers.tidy.columns import ALIASES, holds_answers
 from stability.readers.tidy.repeats import check_repeats, distinct, shared_response_ids
 from stability.study.categoricals import codes_of, combinations, drop_unused, key, label
-from stability.study.names import IDEA, ROLES, SHOWN, TARGET
+from stability.study.names import IDEA, MAX_CATEGORIES, ROLES, SHOWN, TARGET
 from stability.study.options import as_labels, spelling
 from stability.study.right_answers.targets import MOST_REVISED
 from stability.study.study import Study
@@ -80,7 +80,7 @@ def _refuse_answer_key(
     if distinct(idea, codes_of(answers["answer"])) > most:
         return
     options, frame = max(study.option_sets, key=len), frame[valid]
-    shown = Shown(options.labels)
+    shown = Shown.of(options)
     rows = slice(None, None, -(-len(frame) // _SAMPLED_REPLIES))
     given = answers["answer"].iloc[rows].to_numpy(object)
     for name in [*unused, *(["raw_text"] if "raw_text" in frame and SHOWN not in frame else [])]:
@@ -124,7 +124,8 @@ def _on_inferred_options(study: Study) -> Iterator[str]:
 def _refuse_unclear_scale(study: Study) -> None:
     """Undeclared numbers must look like a whole scale: from 0 or 1, or symmetric, with no stray."""
     chosen = drop_unused(study.answers[["answer"]], ["answer"])["answer"].cat.categories
-    values = np.sort(chosen.to_numpy(float))
+    values = np.sort(chosen.difference(study.option_sets[-1].off_scale).to_numpy(float))
+    amounts = f" For amounts, add {setting('numeric', True)}." * (len(values) > MAX_CATEGORIES)
     if len(values) < 2:
         return
     lopsided = values[0] < 0 and values[0] != -values[-1]
@@ -135,6 +136,7 @@ def _refuse_unclear_scale(study: Study) -> None:
             f"The answers run from {label(values[0])} to {label(values[-1])}, and "
             f"{listing(codes)} may be a code for no answer. If so, add "
             f"{setting('missing', codes)}; if not, declare the options ({setting('options')})."
+            + amounts
         )
     bottom_only = list(values) == [1, 2] and len(study.answers) >= _FEW_ANSWERS
     if lopsided or values[0] > 1 or bottom_only:
@@ -143,7 +145,7 @@ def _refuse_unclear_scale(study: Study) -> None:
         remedy = setting("options", [*example] if end <= 10 and not (values % 1).any() else None)
         raise InputError(
             f"The answers run only from {label(values[0])} to {label(values[-1])}, so the ends of "
-            f"the scale are unknown. Declare its options ({remedy})."
+            f"the scale are unknown. Declare its options ({remedy}).{amounts}"
         )
 
 

@@ -41,10 +41,12 @@ def with_saved_settings(request: Request, studies: Sequence[Study]) -> Request:
         tables.append(_options_table(studies, request))
     elif request.options is None and not own_options:
         options = option_sets.pop()
+        ordered = options.ordered or bool(request.off_scale)
         request = replace(
             request,
-            options=options.labels if options.declared else None,
-            ordered=options.ordered if request.ordered is None else request.ordered,
+            options=options.declaration if options.declared else None,
+            off_scale=(*options.off_scale, *request.off_scale),
+            ordered=ordered if request.ordered is None else request.ordered,
             shared=options.shared if request.shared is None else request.shared,
         )
     return replace(request, items=_merged([table for table in tables if table is not None]))
@@ -71,7 +73,8 @@ def _options_table(studies: Sequence[Study], request: Request) -> pd.DataFrame:
         if not rows.duplicated(scope).any():
             break
     own = rows.pop("own")
-    rows["options"] = [options.labels for options in own]
+    rows["options"] = [options.declaration for options in own]
+    rows["off_scale"] = [options.off_scale for options in own]
     for flag in ("ordered", "shared"):
         if getattr(request, flag) is None:
             rows[flag] = [getattr(options, flag) for options in own]

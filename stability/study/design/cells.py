@@ -82,6 +82,12 @@ class Cells:
         return self.values.total(weight * (value - self.means[cell]) ** 2)
 
     @cached_property
+    def step(self) -> float:
+        """The least difference between two scores: of the options, or of continuous answers."""
+        scores = self.options.scores if self.numbers is None else np.unique(self.numbers.value)
+        return float(np.diff(scores).min()) if len(scores) > 1 else 1.0
+
+    @cached_property
     def exact(self) -> np.ndarray:
         """The cells whose answer distribution is known, not sampled."""
         return (self.sizes == 0) | self.deterministic
@@ -142,6 +148,11 @@ class Cells:
         )
 
 
+def scored_blocks(blocks: Sequence[Cells], keys: pd.DataFrame | None) -> list[Cells]:
+    """The `scored` cells of each block that has any."""
+    return [own for cells in blocks if cells.options.ordered and len(own := cells.scored(keys))]
+
+
 def count_blocks(
     answers: pd.DataFrame,
     facets: Sequence[str],
@@ -166,7 +177,7 @@ def count_blocks(
             continue
         if family.continuous:
             numbers = numbers_of(answers["answer"][rows])
-            cells = _count_numbers(counted[rows], facets, numbers, family, deterministic)
+            cells = count_numbers(counted[rows], facets, numbers, family, deterministic)
         else:
             cells = count_cells(counted[rows], facets, position[rows], family, deterministic)
         blocks.extend(_separate_designs(cells))
@@ -230,7 +241,7 @@ def count_cells(
     return Cells(drop_unused(levels, facets), counts, frequencies, options, deterministic)
 
 
-def _count_numbers(
+def count_numbers(
     rows: pd.DataFrame,
     facets: Sequence[str],
     numbers: np.ndarray,

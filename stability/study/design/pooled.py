@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stability.study.categoricals import combinations, recode
-from stability.study.design.cells import Cells, by_position
+from stability.study.design.cells import Cells, by_position, scored_blocks
 from stability.study.design.values import Values
 from stability.study.names import IDEA, ROLES
 from stability.study.options import Options
@@ -58,7 +58,7 @@ def pool(
     if len(nominal) > 1:
         others = tuple(block for block in blocks if block.options.as_numbers)
         pooled["category"] = Pooled(_categories(nominal), nominal, others)
-    scored = tuple(own for b in blocks if b.options.ends and len(own := b.scored(keys)))
+    scored = tuple(block for block in scored_blocks(blocks, keys) if block.options.ends)
     if len(scored) > 1:
         others = tuple(b for b in blocks if all(b.name != own.name for own in scored))
         pooled["score"] = Pooled(_scores(scored), scored, others)
@@ -79,8 +79,9 @@ def _one_survey(blocks: Sequence[Cells], roles: Mapping[str, str]) -> bool:
         groups_ideas = roles[facet] == IDEA or roles[facet] not in ROLES
         nested = size(facet, IDEA) == size(facet) > size(IDEA)
         encloses = groups_ideas and size(facet, IDEA) == size(IDEA)
-        # A block may lack a few levels, as when one model gave no valid answer in it.
-        return nested or encloses or 2 * min(sizes(facet)) > size(facet)
+        # A block may lack up to half of the levels, if it must share one with the fullest block.
+        fewest, most = min(sizes(facet)), max(sizes(facet))
+        return nested or encloses or (2 * fewest >= size(facet) and fewest + most > size(facet))
 
     apart = any(block.options.part for block in blocks)
     return not apart and sum(sizes(IDEA)) == size(IDEA) and all(map(same_design, roles))
