@@ -10,8 +10,10 @@ from stability.decisions.paired.cell_table import CellTable, listed_groups
 from stability.decisions.paired.means import Groups, Means, Noise, sampled_facets
 from stability.decisions.paired.pairs import Strata, merged
 from stability.decisions.paired.points import Points
+from stability.decisions.paired.runs import run_variance_of_means
 from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
+from stability.metrics.run_dependence import RUN
 from stability.study.categoricals import codes_of, combinations
 from stability.study.names import IDEA, MODEL
 from stability.study.right_answers.graded import ACCURACY, graded
@@ -38,6 +40,7 @@ def accuracy(
 
     The study needs a `target`. A non-answer is wrong, and a failed call is left out. Ideas weigh
     equally, and the error variance is that of `effects`, with each limit stretched for skewness.
+    It includes the noise that the answers of one `run` share.
 
     Parameters
     ----------
@@ -62,7 +65,11 @@ def accuracy(
     right = cells.frequencies[:, 1]
     groups = Groups(cells.levels, names, sampled_facets(cells.levels, study.roles, names, held))
     noise = Noise(cells.sampling_variance(right * (1 - right)), cells.sizes - 1, cells.sizes)
-    table = groups.described().assign(**_rate(Means(groups, right, 1, noise), _RATE))
+    runs = None
+    if RUN in study.answers:
+        by_run = CellTable.of(marked, subscale, [RUN]).grouped(marked, names)
+        runs = run_variance_of_means(by_run, Points(ACCURACY, marked), groups)
+    table = groups.described().assign(**_rate(Means(groups, right, 1, noise, runs), _RATE))
 
     # The same replies, and so the same cells, with every answer counted as right.
     given = graded(study, any_answer=True)

@@ -50,7 +50,11 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Columns `model`, `estimate`, the limits, `imputed` (its share of cells) and `measure`."""
+        """Each model's mean score, with each kind of interval.
+
+        The columns are `model`, `estimate`, the limits, `imputed` (the share of its cells that had
+        no answer) and `measure`.
+        """
         models, cells = self.measurements.models, self._raw.table
         contrasts = [(model, None) for model in range(len(models))]
         table = pd.DataFrame({"model": models} | self._intervals(self._raw, contrasts))
@@ -64,10 +68,11 @@ class Comparison:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """Columns `model`, `other`, `kind`, `estimate`, the limits, and `probability` of being > 0.
+        """The difference between each pair of models: `model` minus `other`.
 
-        `kind` is `raw`, or `levelled`: less each model's mean rating of the whole instrument.
-        `measure` says what was compared.
+        Beside `estimate` and the limits, `probability` is the chance that it is positive, and
+        `measure` says what was compared. `kind` is `raw`, or `levelled` if each model's mean rating
+        of the whole instrument was subtracted first.
         """
         cells, (low, high) = self._raw.table, self.measurements.limits
         first, second = np.array(self._pairs, int).reshape(-1, 2).T
@@ -89,7 +94,7 @@ class Comparison:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """Columns `model`, `rank` (1 is the highest) and `probability`.
+        """Each `model`'s `probability` of each `rank`, where 1 is the highest.
 
         The errors of the differences fix the covariance of the scores about their mean, as
         distances fix a configuration of points (classical scaling).

@@ -133,7 +133,7 @@ def _run_components(runs: RunNoise, scale: np.ndarray, seed: int) -> np.ndarray:
     for axis in range(lattice.ndim):
         lattice = np.diff(lattice, axis=axis, prepend=0)
     point = lattice.clip(min=0).ravel()
-    inflation = inverse_chi_squares((max(runs.freedom.sum(), 1),), seed + 3)
+    inflation = inverse_chi_squares((runs.pooled_freedom,), seed + 3)
     rows = np.vstack([point, point * inflation])
     rows[:, -1] = point[-1] * scale
     rows[1:, 0] = runs.unseen(seed + 2, pooled=True)[0]

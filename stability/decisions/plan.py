@@ -83,11 +83,13 @@ class StudyPlan:
 
     @cached_property
     def pilot(self) -> dict[str, int]:
+        """The pilot's number of levels of each sampled facet, and its repeats."""
         counts = dict(zip(self._table.facets, self._table.counts, strict=True))
         return counts | {REPEATS: self.measurements.repeats}
 
     @cached_property
     def design(self) -> dict[str, int]:
+        """The planned number of levels of each sampled facet, and the planned repeats."""
         if all(name in self.levels for name in self.pilot) and self.goal == Goal():
             return {name: self.levels[name] for name in self.pilot}
         if (limit := self._error_limit) is None:
@@ -101,13 +103,14 @@ class StudyPlan:
 
     @property
     def components(self) -> pd.DataFrame:
-        """The G study: each `term`'s variance (points²), as `estimate`, `lower`, `upper`."""
+        """Each `term`'s variance in the pilot (the G study), as `estimate`, `lower`, `upper`."""
         return self._g_study.components()
 
     def coefficients(self, **counts: int) -> pd.DataFrame:
-        """The D study of any design, given as in ``profile=40``. Other counts are the pilot's.
+        """The precision of any design (a D study), given as in ``profile=40``.
 
-        Its columns are the counts, `calls`, `cost`, `measure`, `estimate`, `lower` and `upper`.
+        Counts that you leave out are the pilot's.
+        The columns are the counts, `calls`, `cost`, `measure`, `estimate`, `lower` and `upper`.
         """
         self._check(counts)
         design = self._counts(self.pilot | counts)
@@ -118,7 +121,7 @@ class StudyPlan:
 
     @cached_property
     def designs(self) -> pd.DataFrame:
-        """The D studies of the pilot and of the plan."""
+        """The table of `coefficients`, for the pilot and for the planned design."""
         tables = {"pilot": self.coefficients(), "planned": self.coefficients(**self.design)}
         return pd.concat(tables, names=["design"]).reset_index(0).reset_index(drop=True)
 
@@ -148,6 +151,7 @@ class StudyPlan:
 
     @property
     def warnings(self) -> list[str]:
+        """Sentences on what makes this plan uncertain, such as a facet with few levels."""
         return list(self._warnings())
 
     def __repr__(self) -> str:

@@ -12,6 +12,8 @@ from stability.decompose.random_effects import inverse_chi_squares
 from stability.metrics.intervals import ROUNDING, divide
 from stability.study.categoricals import numbered
 
+_USUAL_KURTOSIS, _PRIOR_FREEDOM = 6, 10
+
 
 @dataclass(frozen=True, eq=False)
 class RunNoise:
@@ -71,6 +73,22 @@ class RunNoise:
         left = np.bincount(run, self.weights * (1 - self.leverage))
         return self._by_group(group, np.nan_to_num(divide(left, np.bincount(run, self.weights))))
 
+    @cached_property
+    def pooled_freedom(self) -> float:
+        """The df of the runs' variance over all groups, allowing for heavy tails.
+
+        A variance from d df with kurtosis κ varies like one from 2 d / (κ - 1) normal df. A few
+        runs mostly lack the tail that would show κ, so theirs is shrunk towards that of a t₆.
+        """
+        run, freedom = self._runs[0], self.freedom.sum()
+        weights = np.bincount(run, self.weights * (self.leverage < 1))
+        squares = (np.bincount(run, self.residuals)[weights > 0] / weights[weights > 0]) ** 2
+        if len(squares) < 2 or not squares.any():
+            return max(freedom, 1)
+        seen = 1 + squares.var(ddof=1) / squares.mean() ** 2
+        kurtosis = np.average([seen, _USUAL_KURTOSIS], weights=[freedom, _PRIOR_FREEDOM])
+        return max(2 * freedom / (max(kurtosis, 3) - 1), 1)
+
     @property
     def unrepeated(self) -> np.ndarray:
         """The groups that have runs, but no cell that two of them answered."""
@@ -99,7 +117,7 @@ class RunNoise:
         whole = np.where(shared == 0, 0, _mean_covariance(self._products[first]))
         if pooled:
             shared, whole = (own[freedom > 0].mean(keepdims=True) for own in (shared, whole))
-            freedom = freedom.sum(keepdims=True)
+            freedom = np.array([self.pooled_freedom])
         inflation = inverse_chi_squares(tuple(freedom.clip(min=1).round(2)), seed)
         return (shared + whole * (inflation - 1)).clip(min=0).T
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from stability.errors import listing
+from stability.errors import listing, setting
 from stability.metrics.entropy import contrasts_of
 from stability.metrics.levels import condition_facets, level_codes, levels_of
-from stability.metrics.stability import estimable
+from stability.metrics.stability import estimable, measured_blocks
 from stability.study.categoricals import combinations
 from stability.study.names import IDEA, MODEL
 from stability.study.study import Study
@@ -19,12 +19,18 @@ ENOUGH_IDEAS = 10
 
 
 def caveats(study: Study) -> list[str]:
-    """A list of plain sentences on which metric was not estimable, or rests on only some cells."""
+    """Say why a metric could not be estimated, or rests on only some of the cells.
+
+    Returns
+    -------
+    list of str
+        Plain sentences, as in the report. The list is empty if there is nothing to say.
+    """
     cells = _cell_table(study)
     sentences = [*_on_unanswered(study, cells), *_on_repeats(study, cells)]
     for facet in condition_facets(study):
         sentences.extend(_on_contrasts(study, cells, facet))
-    return [*sentences, *_on_ideas(study, cells), *_on_options(study)]
+    return [*sentences, *_on_ideas(study, cells), *_on_options(study), *_on_numbers(study)]
 
 
 def _cell_table(study: Study) -> pd.DataFrame:
@@ -37,7 +43,7 @@ def _cell_table(study: Study) -> pd.DataFrame:
                 "few_repeats": estimable(cells) & ~cells.exact & (cells.sizes < ENOUGH_REPEATS),
             }
         )
-        for cells in study.blocks
+        for cells, _ in measured_blocks(study)
     ]
     return pd.concat(tables, ignore_index=True)
 
@@ -47,8 +53,10 @@ def _on_unanswered(study: Study, cells: pd.DataFrame) -> Iterator[str]:
         yield f"Nothing is estimable for {listing(silent)}, which gave no valid answer."
     asked = len(combinations(study.answers, study.facets)[1])
     if asked > len(cells):
+        unscored = any(options.as_numbers and options.off_scale for options in study.option_sets)
+        kind = "answer on the scale" if unscored else "valid answer"
         yield (
-            f"{asked - len(cells):,} of {asked:,} cells have no valid answer "
+            f"{asked - len(cells):,} of {asked:,} cells have no {kind} "
             "and are left out of every metric."
         )
 
@@ -117,17 +125,40 @@ def _on_options(study: Study) -> Iterator[str]:
             "The options were taken from the answers. If more were offered, consistency is "
             "understated, and robustness may be."
         )
-    if len(sizes := sorted({len(cells.options) for cells in study.blocks})) > 1:
+    if len(sizes := sorted({len(c.options) for c in study.blocks if not c.options.as_numbers})) > 1:
         yield (
             f"The metrics pool questions with {sizes[0]} to {sizes[-1]} options. "
             "Agreement by chance is higher where there are fewer."
         )
 
 
+def _on_numbers(study: Study) -> Iterator[str]:
+    numbers = [cells.options for cells in study.blocks if cells.options.as_numbers]
+    if numbers:
+        some = "Some answers" if len(numbers) < len(study.blocks) else "The answers"
+        yield (
+            f"{some} are numbers, for which the metrics count how far apart two answers are, as a "
+            "fraction of the scale. They cannot be set beside metrics of categories."
+        )
+    if not all(options.ends for options in numbers):
+        yield (
+            "The scale lacks an end, so differences are relative to the model's mean answer to "
+            "that question. That suits amounts, whose zero means none. For ratings or dates, "
+            f"give the ends, as in {setting('options', '0..100')}."
+        )
+    if (off := study.off_scale).any():
+        valid = study.answers["answer"].notna().to_numpy()
+        mass = study.weights + np.nan_to_num(study.answers.get("probability", 0))
+        yield (
+            f"{mass[off].sum() / mass[valid].sum():.1%} of the answers are off the scale "
+            f"({listing(study.answers['answer'][off].unique(), 3)}). Scores leave them out."
+        )
+
+
 def _in_contrast(study: Study, facet: str, eligible: np.ndarray) -> np.ndarray:
     """Which eligible cells, block after block, have an eligible counterpart."""
     found, offset = np.zeros(len(eligible), bool), 0
-    for cells in study.blocks:
+    for cells, _ in measured_blocks(study):
         rows = np.flatnonzero(eligible[offset : offset + len(cells)])
         found[offset + rows[contrasts_of(cells.levels.iloc[rows], facet).members]] = True
         offset += len(cells)

@@ -33,6 +33,12 @@ class Sampled:
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.p[rows], self.n[rows])
 
+    def within(self, points: int) -> Self:
+        """The answers that are among the first so many options."""
+        mass = self.p[:, :points].sum(axis=1)
+        kept = np.where(mass > 0, mass, 1)
+        return type(self)(self.p[:, :points] / kept[:, None], np.where(mass > 0, self.n * kept, 0))
+
     def cumulative(self) -> Self:
         return type(self)(self.p.cumsum(axis=1)[:, :-1].clip(0, 1), self.n)
 

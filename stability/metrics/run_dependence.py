@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from stability.metrics.intervals import TAILS, divide, jackknife_ratios, sums
+from stability.metrics.intervals import ROUNDING, TAILS, divide, jackknife_ratios, sums
 from stability.metrics.levels import level_codes, levels_of, profile_facets
 from stability.study.categoricals import combinations
 from stability.study.design.cells import Cells, count_blocks
@@ -24,9 +24,9 @@ def run_dependence(study: Study) -> pd.DataFrame:
     """For each model, the design effect of asking several questions in one run.
 
     A run is one `run` label under one model and profile. With T_r the sum of its residuals
-    about the cell means, and V_r what E|T_r|² would be if answers were independent,
+    about the cell means, and V_r what E‖T_r‖² would be if answers were independent,
 
-        design effect = Σ |T_r|² / Σ V_r        (Kish 1965)
+        design effect = Σ ‖T_r‖² / Σ V_r        (Kish 1965)
 
     It is 1 under independence, and 1 + (m - 1) ρ for m answers with correlation ρ. Residuals
     are keyed scores for ordered options and one-hot otherwise; non-answers have none.
@@ -41,7 +41,13 @@ def run_dependence(study: Study) -> pd.DataFrame:
     if RUN not in study.answers:
         return pd.DataFrame(columns=COLUMNS)
     models = levels_of(study, MODEL)
-    parts = pd.concat([_run_totals(study, cells) for cells in blocks_by_run(study)])
+    blocks = [
+        cells.scored(study.keys) if cells.options.ordered else cells
+        for cells in blocks_by_run(study)
+    ]
+    if not any(map(len, blocks)):
+        return pd.DataFrame(columns=COLUMNS)
+    parts = pd.concat([_run_totals(study, cells) for cells in blocks if len(cells)])
     runs = parts[parts["expected"] > 0].groupby(level=list(parts.index.names)).sum()
     model, expected = runs.index.get_level_values(MODEL).to_numpy(), runs["expected"].to_numpy()
     effect = jackknife_ratios(
@@ -66,20 +72,20 @@ def run_dependence(study: Study) -> pd.DataFrame:
 def _run_totals(study: Study, parts: Cells) -> pd.DataFrame:
     """|T_r|² and V_r within one block, and V_r as it would be if the cell means were known."""
     if parts.options.ordered:
-        counts, values = parts.keyed(study.keys).counts, parts.options.scores[:, None]
+        means, within = parts.means[:, None], parts.variances
     else:
-        counts, values = parts.counts, np.eye(len(parts.options))
-    counts = counts * ~parts.exact[:, None]
-    size = counts.sum(axis=1)
+        means, within = parts.frequencies, 1 - (parts.frequencies**2).sum(axis=1)
+    size = parts.sizes * ~parts.exact
 
     cell, _ = combinations(parts.levels, study.facets)
-    cell_counts = sums(cell, counts)
-    cell_size = cell_counts.sum(axis=1)
-    p = cell_counts / np.maximum(cell_size, 1)[:, None]
-    distances = ((values[:, None] - values) ** 2).sum(axis=2)
-    variance = ((p @ distances) * p).sum(axis=1) / 2 * cell_size / np.maximum(cell_size - 1, 1)
+    cell_size = np.bincount(cell, size)
+    centres = sums(cell, size[:, None] * means) / np.maximum(cell_size, 1)[:, None]
+    deviations = means - centres[cell]
+    deviations[np.abs(deviations) <= ROUNDING * np.abs(means)] = 0
+    squares = np.bincount(cell, size * (within + (deviations**2).sum(axis=1)))
+    variance = squares / np.maximum(cell_size - 1, 1)
 
-    residuals = (counts - size[:, None] * p[cell]) @ values
+    residuals = size[:, None] * deviations
     others_share = 1 - size / np.maximum(cell_size, 1)[cell]
     uncentred = size * variance[cell] * (others_share > 0)
 

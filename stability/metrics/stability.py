@@ -2,13 +2,16 @@
 
 Cells, or contrasts, have equal weight, across all blocks. Only valid answers count. Only the
 final average is clipped to [0, 1]. What cannot be estimated is NaN, and `caveats` says why.
+Categories are measured by `entropy`, and numbers by `dispersion`.
 """
+
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from stability.errors import InputError, listing
-from stability.metrics import entropy
+from stability.errors import InputError, listing, setting
+from stability.metrics import dispersion, entropy
 from stability.metrics.intervals import divide, jackknife_ratios, mean_interval
 from stability.metrics.levels import condition_facets, level_codes, levels_of
 from stability.study.design.cells import Cells
@@ -17,36 +20,44 @@ from stability.study.study import Study
 
 COLUMNS = ("metric", "model", "facet", "estimate", "lower", "upper")
 
+type Scale = Literal["category", "score"] | None
 
-def consistency(study: Study, *, corrected: bool = True) -> pd.DataFrame:
+
+def consistency(study: Study, *, corrected: bool = True, scale: Scale = None) -> pd.DataFrame:
     """How surely a model repeats its answer: the mean over cells of 1 - H(p) / log K.
 
     It is 0 if all K options are equally likely and 1 if one is certain. Cells with a single
-    sampled answer are left out.
+    sampled answer are left out. For numbers it is 1 - 2 G / R, where G is the mean absolute
+    difference between two repeats and R the scale's range.
 
     Parameters
     ----------
     corrected
         False gives the plug-in value, which few repeats inflate. For K = 2 that is 1 - QF-E of
         Scherrer et al. 2023.
+    scale
+        "score" treats ordered options as numbers, and "category" as categories. By default,
+        continuous answers and scales of more than 11 points are numbers.
 
     Returns
     -------
     DataFrame
         `metric`, `model`, `facet`, `estimate`, and 95% limits `lower` and `upper` over ideas.
     """
-    table = _averages(study, "consistency" if corrected else "consistency_plug_in", ALL)
+    table = _averages(study, "consistency" if corrected else "consistency_plug_in", ALL, scale)
     if study.deterministic:  # Then it is 1 for any idea, by declaration.
         table.loc[table["estimate"] == 1, ["lower", "upper"]] = 1.0
     return table
 
 
-def robustness(study: Study, facet: str | None = None, *, corrected: bool = True) -> pd.DataFrame:
+def robustness(
+    study: Study, facet: str | None = None, *, corrected: bool = True, scale: Scale = None
+) -> pd.DataFrame:
     """How little a facet moves the answer distribution: the mean of 1 - JSD / log min(K, Z).
 
     JSD = H(mean of p_z) - mean of H(p_z), over the Z levels present with all else fixed. It is
     1 if the levels answer alike and 0 if they differ as much as they can. Cells with a single
-    sampled answer are left out.
+    sampled answer are left out. For numbers, the mean absolute difference takes the place of H.
 
     Parameters
     ----------
@@ -55,26 +66,31 @@ def robustness(study: Study, facet: str | None = None, *, corrected: bool = True
     corrected
         False gives the plug-in value, which few repeats deflate. For K = 2 that is QF-C of
         Scherrer et al. 2023.
+    scale
+        As in `consistency`.
 
     Returns
     -------
     DataFrame
         The columns of `consistency`.
     """
-    return _for_facets(study, "robustness" if corrected else "robustness_plug_in", facet)
+    return _for_facets(study, "robustness" if corrected else "robustness_plug_in", facet, scale)
 
 
-def agreement(study: Study, facet: str | None = None) -> pd.DataFrame:
+def agreement(study: Study, facet: str | None = None, *, scale: Scale = None) -> pd.DataFrame:
     """The chance that two levels of a facet give the same answer: the mean of p_y · p_z.
 
     It runs from 0 to 1, includes sampling noise and needs no repeats (Fleiss 1971). Levels without
-    a valid answer are left out. `facet` and the columns returned are as in `robustness`.
+    a valid answer are left out. For numbers it is 1 - the mean absolute difference between two
+    levels' answers / the scale's range. The arguments and columns are as in `robustness`.
     """
-    return _for_facets(study, "agreement", facet)
+    return _for_facets(study, "agreement", facet, scale)
 
 
-def describe(study: Study) -> pd.DataFrame:
+def describe(study: Study, *, scale: Scale = None) -> pd.DataFrame:
     """Every model's consistency, and its robustness and agreement across each facet.
+
+    `scale` is as in `consistency`.
 
     Returns
     -------
@@ -82,8 +98,9 @@ def describe(study: Study) -> pd.DataFrame:
         The rows and columns of `consistency`, `robustness` and `agreement`, and then the plug-in
         values.
     """
-    plug_in = [consistency(study, corrected=False), robustness(study, corrected=False)]
-    return _stack([consistency(study), robustness(study), agreement(study), *plug_in])
+    corrected = [metric(study, scale=scale) for metric in (consistency, robustness, agreement)]
+    plug_in = [metric(study, corrected=False, scale=scale) for metric in (consistency, robustness)]
+    return _stack(corrected + plug_in)
 
 
 def idea_stability(study: Study) -> pd.DataFrame:
@@ -98,7 +115,7 @@ def idea_stability(study: Study) -> pd.DataFrame:
     ideas, facets = levels_of(study, IDEA), condition_facets(study)
 
     def per_idea(metric: str, facet: str) -> np.ndarray:
-        value, _, idea = _values(study, metric, facet)
+        value, _, idea = _values(study, metric, facet, None)
         total = np.bincount(idea, value, len(ideas))
         return divide(total, np.bincount(idea, minlength=len(ideas))).clip(0, 1)
 
@@ -116,29 +133,67 @@ def estimable(cells: Cells) -> np.ndarray:
     return cells.exact | (cells.sizes > 1)
 
 
-def _values(study: Study, metric: str, facet: str) -> tuple[np.ndarray, ...]:
+def measured_blocks(study: Study, scale: Scale = None) -> list[tuple[Cells, bool]]:
+    """Each block, with whether it counts as numbers. If so, its cells are `scored`."""
+    if scale not in (None, "category", "score"):
+        raise InputError(f"{scale!r} is not a scale. Choose category or score.")
+    blocks = []
+    for cells in study.blocks:
+        options = cells.options
+        numbers = options.as_numbers if scale is None else scale == "score"
+        if not options.ordered if numbers else options.continuous:
+            kind = "Unordered options have no score" if numbers else "Numbers have no categories"
+            raise InputError(f"{kind}. Drop {setting('scale', scale)}, or select other ideas.")
+        blocks.append((cells.scored(None) if numbers else cells, numbers))
+    if not any(len(cells) for cells, _ in blocks):
+        raise InputError("Every answer is off the scale, so there is no number to analyse.")
+    return [(cells, numbers) for cells, numbers in blocks if len(cells)]
+
+
+def _values(study: Study, metric: str, facet: str, scale: Scale) -> tuple[np.ndarray, ...]:
     """The metric of every cell or contrast, with the codes of its model and its idea."""
     parts = []
-    for cells in study.blocks:
+    for cells, numbers in measured_blocks(study, scale):
+        spans = dispersion.ranges(cells) if numbers else None
         if metric != "agreement" and not estimable(cells).all():
-            cells = cells.take(np.flatnonzero(estimable(cells)))
-        p, sizes, levels = cells.frequencies, cells.sizes, cells.levels
-        if not metric.startswith("consistency"):
+            kept = np.flatnonzero(estimable(cells))
+            cells, spans = cells.take(kept), None if spans is None else spans[kept]
+        levels, corrected = cells.levels, not metric.endswith("plug_in")
+        if metric.startswith("consistency"):
+            values = _consistency(cells, spans, corrected)
+        else:
             contrasts = entropy.contrasts_of(levels, _varied_facets(study, facet))
             levels = levels.iloc[contrasts.first_cell]
-        match metric:
-            case "consistency":
-                values = entropy.corrected_consistency(p, sizes)
-            case "consistency_plug_in":
-                values = entropy.plug_in_consistency(p)
-            case "robustness":
-                values = entropy.corrected_robustness(p, sizes, contrasts)
-            case "robustness_plug_in":
-                values = entropy.plug_in_robustness(p, contrasts)
-            case _:
-                values = entropy.agreement_of(p, contrasts)
+            if metric == "agreement":
+                values = _agreement(cells, spans, contrasts)
+            else:
+                values = _robustness(cells, spans, contrasts, corrected)
         parts.append((values, level_codes(study, levels, MODEL), level_codes(study, levels, IDEA)))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _consistency(cells: Cells, spans: np.ndarray | None, corrected: bool) -> np.ndarray:
+    if spans is not None:
+        return dispersion.consistency(cells, spans, corrected=corrected)
+    if corrected:
+        return entropy.corrected_consistency(cells.frequencies, cells.sizes)
+    return entropy.plug_in_consistency(cells.frequencies)
+
+
+def _robustness(
+    cells: Cells, spans: np.ndarray | None, contrasts: entropy.Contrasts, corrected: bool
+) -> np.ndarray:
+    if spans is not None:
+        return dispersion.robustness(cells, spans, contrasts, corrected=corrected)
+    if corrected:
+        return entropy.corrected_robustness(cells.frequencies, cells.sizes, contrasts)
+    return entropy.plug_in_robustness(cells.frequencies, contrasts)
+
+
+def _agreement(cells: Cells, spans: np.ndarray | None, contrasts: entropy.Contrasts) -> np.ndarray:
+    if spans is not None:
+        return dispersion.agreement(cells, spans, contrasts)
+    return entropy.agreement_of(cells.frequencies, contrasts)
 
 
 def _varied_facets(study: Study, name: str) -> list[str]:
@@ -156,13 +211,13 @@ def _varied_facets(study: Study, name: str) -> list[str]:
     return varied
 
 
-def _for_facets(study: Study, metric: str, facet: str | None) -> pd.DataFrame:
+def _for_facets(study: Study, metric: str, facet: str | None, scale: Scale) -> pd.DataFrame:
     facets = condition_facets(study) if facet is None else [facet]
-    return _stack([_averages(study, metric, name) for name in facets])
+    return _stack([_averages(study, metric, name, scale) for name in facets])
 
 
-def _averages(study: Study, metric: str, facet: str) -> pd.DataFrame:
-    (value, model, idea), models = _values(study, metric, facet), levels_of(study, MODEL)
+def _averages(study: Study, metric: str, facet: str, scale: Scale) -> pd.DataFrame:
+    (value, model, idea), models = _values(study, metric, facet, scale), levels_of(study, MODEL)
     if facet == MODEL:  # A contrast between models belongs to no one model.
         model, models = np.zeros_like(model), pd.Index([ALL])
     means = jackknife_ratios(

@@ -8,7 +8,7 @@ from stability.metrics.run_dependence import RUN, blocks_by_run
 from stability.psychometrics import score_margins as margins
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import codes_of, combinations, recode
-from stability.study.design.cells import Cells
+from stability.study.design.cells import Cells, scored_blocks
 from stability.study.names import IDEA
 from stability.study.study import Study
 
@@ -23,7 +23,7 @@ def scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
     """Each model's and profile's mean item score on each subscale, on the options' scale.
 
     It needs ordered options with keys. Reverse-keyed items are mirrored, conditions weigh equally
-    within an item, and non-answers are never filled in.
+    within an item, and neither non-answers nor answers off the scale are scored.
 
     Parameters
     ----------
@@ -101,7 +101,7 @@ def item_scores(study: Study, *, centre: bool = True) -> pd.DataFrame:
 
 def _is_scored(study: Study) -> bool:
     scored = memberships(study)[IDEA]
-    ordered = (cells for cells in study.blocks if cells.options.ordered and len(scored))
+    ordered = scored_blocks(study.blocks if len(scored) else (), None)
     return any(cells.levels[IDEA].cat.categories.isin(scored).any() for cells in ordered)
 
 
@@ -132,9 +132,9 @@ def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, ...]:
     cell has a row for each subscale that its idea counts towards.
     """
     blocks = blocks_by_run(study) if RUN in study.answers else study.blocks
-    ordered = [cells for cells in blocks if cells.options.ordered]
+    ordered = scored_blocks(blocks, study.keys)
     levels = pd.concat([cells.levels for cells in ordered], ignore_index=True).apply(recode)
-    parts = pd.concat([_moments(cells.keyed(study.keys)) for cells in ordered], ignore_index=True)
+    parts = pd.concat([_moments(cells) for cells in ordered], ignore_index=True)
     members = memberships(study, centre=centre)
     ideas = pd.DataFrame({IDEA: levels[IDEA].cat.categories.get_indexer(members[IDEA])})
     pairs = pd.DataFrame({IDEA: codes_of(levels[IDEA])}).reset_index(names="row")
@@ -158,17 +158,16 @@ def _weighted_parts(study: Study, centre: bool) -> tuple[pd.DataFrame, ...]:
 
 
 def _moments(cells: Cells) -> pd.DataFrame:
-    values = cells.options.scores
-    mean = cells.frequencies @ values
+    lowest, highest = cells.options.limits
     return pd.DataFrame(
         {
-            "mean": mean,
-            "squares": (cells.counts * (values - mean[:, None]) ** 2).sum(axis=1),
+            "mean": cells.means,
+            "squares": cells.sizes * cells.variances,
             "size": np.maximum(cells.sizes, 1),
             "exact": cells.exact,
-            "lowest": values[0],
-            "highest": values[-1],
-            "step": np.diff(values).min(),
+            "lowest": lowest,
+            "highest": highest,
+            "step": cells.step,
         }
     )
 

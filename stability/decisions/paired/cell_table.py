@@ -11,9 +11,10 @@ from stability.decisions.measure import subscale_ideas
 from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
 from stability.psychometrics.subscales import SUBSCALE, memberships
-from stability.study.categoricals import codes_of, recode
-from stability.study.design.cells import count_cells, option_positions
+from stability.study.categoricals import codes_of, combinations, recode
+from stability.study.design.cells import count_cells, count_numbers, numbers_of, option_positions
 from stability.study.names import ALL, IDEA, MODEL
+from stability.study.options import Options
 from stability.study.study import Study
 
 OPTION_SET = "option_set"
@@ -25,6 +26,9 @@ class CellTable:
     option_set: np.ndarray
     frequencies: np.ndarray  # (cell, position), padded with zeros
     sizes: np.ndarray  # infinite where the distribution is known
+    # Continuous answers share one position, after any labels. These are their mean and variance.
+    means: np.ndarray
+    variances: np.ndarray
 
     @classmethod
     def of(cls, study: Study, subscale: str | None = None, keys: Sequence[str] = ()) -> Self:
@@ -41,22 +45,34 @@ class CellTable:
         names = list(dict.fromkeys([*study.facets, *keys]))
         rows = answers.filter([*names, "count", "probability"])
         rows[OPTION_SET] = pd.Categorical.from_codes(answers[OPTION_SET], range(len(sets)))
-        positions, longest = option_positions(answers, sets)[kept], max(sets, key=len)
-        cells = count_cells(
-            rows[kept], [*names, OPTION_SET], positions, longest, study.deterministic
-        )
+        rows, split = rows[kept], [*names, OPTION_SET]
+        positions, which = option_positions(answers, sets)[kept], codes_of(rows[OPTION_SET])
+        if (free := positions < 0).any():
+            positions = np.where(free, np.array(list(map(len, sets)))[which], positions)
+        widest = Options(("",) * max(len(options) + options.continuous for options in sets))
+        cells = count_cells(rows, split, positions, widest, study.deterministic)
+        means, variances = np.zeros((2, len(cells)))
+        if free.any():
+            numbers = numbers_of(answers["answer"])[kept][free]
+            found = count_numbers(
+                rows[free], split, numbers, Options.numbers(), study.deterministic
+            )
+            at = np.unique(combinations(rows, split)[0][free])
+            means[at], variances[at] = found.means, found.variances
         levels, own = cells.levels[names], cells.levels[OPTION_SET]
         for name in {MODEL, IDEA} - set(levels):
             levels[name] = pd.Categorical.from_codes(np.zeros(len(levels), int), [ALL])
         sizes = np.where(cells.exact, np.inf, cells.sizes)
-        return cls(levels, own.cat.categories.to_numpy()[codes_of(own)], cells.frequencies, sizes)
+        option_set = own.cat.categories.to_numpy()[codes_of(own)]
+        return cls(levels, option_set, cells.frequencies, sizes, means, variances)
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def take(self, rows: np.ndarray) -> Self:
         levels = self.levels.iloc[rows].reset_index(drop=True)
-        return type(self)(levels, self.option_set[rows], self.frequencies[rows], self.sizes[rows])
+        arrays = self.option_set, self.frequencies, self.sizes, self.means, self.variances
+        return type(self)(levels, *(own[rows] for own in arrays))
 
     def grouped(self, study: Study, by: Sequence[str]) -> Self:
         """With a column for each grouping of ideas. An idea counts in each of its subscales."""

@@ -16,7 +16,7 @@ from stability.decisions.paired.runs import run_variance
 from stability.errors import InputError, listing, setting
 from stability.metrics.run_dependence import RUN
 from stability.psychometrics.subscales import memberships
-from stability.study.categoricals import combinations, level_named
+from stability.study.categoricals import codes_of, combinations, level_named
 from stability.study.names import IDEA
 from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
@@ -24,6 +24,7 @@ from stability.study.study import Study
 MEAN = "mean of all levels"
 DISTANCE = "distance"
 SMALLEST = 0.05  # of the measure's range: the default smallest effect of interest
+SMALL_IN_SDS = 0.2  # the same where the scale lacks an end (Cohen 1988)
 LIMITS = ("estimate", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
 DISTANCES = (DISTANCE, "distance_lower", "distance_upper")
 DETAILS = ("verdict", "smallest", "measure", "facet", "against", "ideas", "sampled", "note")
@@ -75,6 +76,7 @@ def effects(
         Facets or roles whose levels are all that matter, and no sample.
     smallest
         The smallest effect of interest. By default 5% of the measure's range, or 0.05² in distance.
+        For numbers without ends it is a fifth of the SD of the answers to one idea.
 
     Returns
     -------
@@ -88,6 +90,7 @@ def effects(
     measure = measure_named(study, measure, option, (SCORE, ACCURACY, DISTANCE))
     check_smallest(smallest)
     study = graded(study) if measure == ACCURACY else study
+    study = study.on_scale() if option is None and measure != DISTANCE else study
     design = Comparisons.of(study, facet, against, by, subscale, fixed)
     points = _points(study, design.strata.cells, option, measure)
     if points is None:
@@ -101,7 +104,11 @@ def effects(
         name += f" on {subscale}"
     if points and points.name == SCORE and memberships(study)["centred"].any():
         name += ", not centred"
-    default = SMALLEST**2 if points is None else SMALLEST * table["span"]
+    default = SMALLEST * table["span"]
+    if points is None:
+        default[:] = SMALLEST**2
+    elif points.continuous:
+        default[np.isinf(default)] = SMALL_IN_SDS * _usual_sd(design.strata.cells, study)
     table = table.assign(measure=name, smallest=smallest or default)
     table = table.assign(verdict=verdicts(table), facet=facet, against=design.against or MEAN)
     return table.filter(["level", *design.by, RANGE, *LIMITS, *DISTANCES, *DETAILS])
@@ -183,9 +190,9 @@ class Comparisons:
             raise InputError(self._why_no_pair(points))
         levels = strata.cells.levels.iloc[found.rows].reset_index(drop=True)
         ends = np.array([[0], [1]]) if found.ends is None else found.ends
-        if mixed := np.ptp(ends, axis=1).any():  # scores from 1 to 5 and to 7 have no common mean
-            which, ranges = pd.factorize(ends[0] + 1j * ends[1], sort=True)
-            texts = [f"{own.real:g} to {own.imag:g}" for own in ranges]
+        if mixed := (ends != ends[:, :1]).any():  # scores from 1 to 5 and to 7 have no common mean
+            ranges, which = np.unique(ends.T, axis=0, return_inverse=True)
+            texts = [f"{low:g} to {high:g}" for low, high in ranges]
             levels[RANGE] = pd.Categorical.from_codes(which, texts)
         groups = self.groups(levels, [RANGE] * int(mixed))
         runs, study = None, strata.study
@@ -194,7 +201,7 @@ class Comparisons:
             runs = run_variance(strata, by_run, points, groups, self.against)
         means = Means(groups, found.values, points.step if points else 1, found.noise, runs)
         span = groups.total(groups.weights * (ends[1] - ends[0])).round(9)
-        table = limits_of(means, span, skewed=points is None).assign(span=span)
+        table = limits_of(means, span, skewed=points is None or points.continuous).assign(span=span)
         if strata.options_change and self.against is not None and strata.facet != IDEA:
             own, partners = strata.paired_with(self.against)
             changed = own[strata.cells.option_set[own] != strata.cells.option_set[partners]]
@@ -238,7 +245,22 @@ def _points(study: Study, cells: CellTable, option: object, measure: str | None)
         points = Points(measure or SCORE, study)
     elif measure != DISTANCE and sets[0].shared:
         points = Points.of_option(study, sets[0].high_end or sets[0].labels[0])
+    elif any(options.continuous for options in sets):
+        raise InputError(
+            f"These answers are any numbers, which have no distance. Drop {setting('measure')} "
+            "for the shift in their mean. Robustness shows any change in their distribution."
+        )
     else:
         return None
     points.check(cells)
     return points
+
+
+def _usual_sd(cells: CellTable, study: Study) -> float:
+    """Of the continuous answers to one idea, over all its cells."""
+    free = np.array([options.continuous for options in study.option_sets])[cells.option_set]
+    if not free.any():
+        return math.nan
+    means = pd.Series(cells.means[free])
+    between = means - means.groupby(codes_of(cells.levels[IDEA])[free]).transform("mean")
+    return float(np.sqrt(np.mean(between**2 + cells.variances[free])))

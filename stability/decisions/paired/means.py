@@ -112,7 +112,7 @@ class Means:
     The ANOVA is of the weighted deviations from the mean, with zero for an absent row (a
     linearisation, as for a survey's domain mean). In a full table it is the usual ANOVA, and with
     one sampled facet the interval is Student's. With none, the error is that of the `noise`.
-    `runs` has each group's variance from runs, and its df. A sampled way of asking includes that.
+    `runs` has each group's variance from runs that the sampled facets do not show, and its df.
     """
 
     def __init__(
@@ -137,9 +137,7 @@ class Means:
             self._variances[:, place] = squares * n / self._freedom[:, place]
             self._cubes += cubes * (n >= _FEWEST_FOR_SKEWNESS)
         if runs is not None:
-            asking = [name != IDEA for name in groups.sampled]
-            self._variances[:, -2] = runs[0] * (groups.counts[:, asking] == 1).all(axis=1)
-            self._freedom[:, -2] = runs[1]
+            self._variances[:, -2], self._freedom[:, -2] = runs
         self._units = groups.counts.max(axis=1, initial=1).astype(float)
         if (unsampled := self._units == 1).any():
             variance, freedom, answers = (own[unsampled] for own in self._from_noise(noise))

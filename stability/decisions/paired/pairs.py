@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -86,11 +86,11 @@ class Strata:
             worth[pairs] = chosen[:, :1] if here else np.nan
             worth[pairs, : len(here)] = chosen
             mine[pairs] = worth[pairs]
-        (a, noise_a), (b, noise_b) = moments(own, mine), moments(other, worth)
+        (a, noise_a), (b, noise_b) = points.moments(own, mine), points.moments(other, worth)
         noise = Noise.of_difference(
             np.array([noise_a, noise_b]), np.array([own.sizes, other.sizes])
         )
-        return _finite(rows, a - b, noise, _ends(worth))
+        return _finite(rows, a - b, noise, points.ends(other, worth))
 
     def distances(self, against: str | None) -> Differences:
         """½ Σ (p - q)² over the options, less what sampling adds to it on average."""
@@ -113,7 +113,7 @@ class Strata:
         """Level effects by least squares, so that an empty cell does not move the mean."""
         cells = self.cells
         worth = points.of(cells)
-        means, noise = moments(cells, worth)
+        means, noise = points.moments(cells, worth)
         rows, stratum, sizes = self._comparable(np.isfinite(means))
         if not len(rows):
             return Differences(rows, means[rows])
@@ -125,7 +125,9 @@ class Strata:
         variance = (1 - 2 / sizes) * noise + np.bincount(stratum, noise)[stratum] / sizes**2
         answers = cells.sizes[rows]
         found = Noise(variance * stretch**2, np.maximum(answers - 1, 1), answers)
-        return _finite(rows, effects + stretch * residuals, found, _ends(worth[rows]))
+        return _finite(
+            rows, effects + stretch * residuals, found, points.ends(cells, worth)[:, rows]
+        )
 
     def _comparable(self, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The usable cells that are not alone in their stratum; that stratum, and its size."""
@@ -230,7 +232,8 @@ def merged(cells: CellTable, keys: list[str]) -> CellTable:
     totals = np.column_stack([np.bincount(which, column) for column in cells.frequencies.T])
     sampled = np.bincount(which, np.isfinite(cells.sizes)) > 0
     sizes = np.where((parts > 1) & sampled, 1.0, merged.sizes)
-    return replace(merged, frequencies=totals / parts[:, None], sizes=sizes)
+    means = np.bincount(which, cells.means) / parts
+    return replace(merged, frequencies=totals / parts[:, None], sizes=sizes, means=means)
 
 
 def _additive_fit(
@@ -260,23 +263,12 @@ def _additive_fit(
     return effects[level] - centres[linked[level]], residuals, levels[linked[level]]
 
 
-def moments(cells: CellTable, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's mean points, and the sampling variance of that mean."""
-    means = np.einsum("ck,ck->c", cells.frequencies, worth)
-    spread = np.einsum("ck,ck,ck->c", cells.frequencies, worth, worth) - means**2
-    return means, cells.sampling_variance(np.where(spread > 1e-12 * means**2, spread, 0))
-
-
 def _distance_noise(cells: CellTable) -> np.ndarray:
     return cells.sampling_variance(1 - _squared_lengths(cells.frequencies))
 
 
 def _squared_lengths(rows: np.ndarray) -> np.ndarray:
     return np.einsum("ck,ck->c", rows, rows)
-
-
-def _ends(worth: np.ndarray) -> np.ndarray:
-    return np.array([reduce(np.minimum, worth.T), reduce(np.maximum, worth.T)])
 
 
 def _finite(

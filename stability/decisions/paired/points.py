@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from stability.study.study import Study
 @dataclass(frozen=True, eq=False)
 class Points:
     name: str
-    study: Study
+    study: Study  # for the score, it must be `on_scale`
     wanted: pd.Series | str | None = None  # an option, or one for each idea; None for the score
 
     @classmethod
@@ -40,11 +41,21 @@ class Points:
     @property
     def step(self) -> float:
         """The least difference between two options' points."""
-        scales = [o.scores for o in self.study.option_sets if o.ordered and self.wanted is None]
-        return min((np.diff(scores).min() for scores in scales), default=1.0)
+        if self.wanted is not None:
+            return 1.0
+        steps = [np.diff(o.scores).min() for o in self.study.option_sets if o.ordered and o.scale]
+        if self.continuous:
+            steps += [cells.step for cells in self.study.blocks if cells.options.continuous]
+        return min(steps, default=1.0)
+
+    @property
+    def continuous(self) -> bool:
+        """Whether this is a score, and some answers are any numbers."""
+        return self.wanted is None and any(o.continuous for o in self.study.option_sets)
 
     def of(self, cells: CellTable) -> np.ndarray:
-        """(cell, position). A cell that has no such measure has NaN."""
+        """(cell, position). A cell that has no such measure has NaN. Continuous answers count
+        for their cell's mean."""
         sets, ideas = self.study.option_sets, cells.levels[IDEA].cat.categories
         if self.wanted is None:
             of_idea, kinds = reverse_keyed(self.study, ideas).astype(int), [False, True]
@@ -55,12 +66,33 @@ class Points:
         table = np.full((len(distinct), cells.frequencies.shape[1]), np.nan)
         for row, key in zip(table, distinct.tolist(), strict=True):
             kind, options = kinds[key // len(sets)], sets[key % len(sets)]
-            if self.wanted is None and options.ordered:
+            if self.wanted is None and options.continuous:
+                row[:] = sum(options.bounds) if kind else 0
+            elif self.wanted is None and options.ordered:
                 row[:] = options.scores[0]
                 row[: len(options)] = options.scores[::-1] if kind else options.scores
             elif self.wanted is not None and (chosen := _positions(options, str(kind))):
                 row[:] = np.isin(np.arange(len(row)), chosen)
-        return table[which]
+        if not self.continuous:
+            return table[which]
+        signs = 1 - 2 * of_idea[codes_of(cells.levels[IDEA])]
+        return table[which] + (signs * cells.means)[:, None]
+
+    def moments(self, cells: CellTable, worth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's mean points, and the sampling variance of that mean."""
+        means = np.einsum("ck,ck->c", cells.frequencies, worth)
+        spread = np.einsum("ck,ck,ck->c", cells.frequencies, worth, worth) - means**2
+        spread = np.where(spread > 1e-12 * means**2, spread, 0) + cells.variances * self.continuous
+        return means, cells.sampling_variance(spread)
+
+    def ends(self, cells: CellTable, worth: np.ndarray) -> np.ndarray:
+        """(2, cell): the least and the most points that an answer can have."""
+        ends = np.array([reduce(np.minimum, worth.T), reduce(np.maximum, worth.T)])
+        if not self.continuous:
+            return ends
+        sets = self.study.option_sets
+        free = np.array([options.continuous for options in sets])[cells.option_set]
+        return np.where(free, np.array([o.bounds for o in sets])[cells.option_set].T, ends)
 
     def check(self, cells: CellTable) -> None:
         """Refuse a slip in an idea's option, which would silently leave that idea out."""

@@ -7,12 +7,13 @@ import pandas as pd
 
 from stability.decisions.paired.cell_table import CellTable
 from stability.decisions.paired.means import Groups
-from stability.decisions.paired.pairs import Strata, moments
+from stability.decisions.paired.pairs import Strata
 from stability.decisions.paired.points import Points
 from stability.decisions.run_noise import RunNoise
+from stability.metrics.levels import nested_in, profile_facets
 from stability.metrics.run_dependence import RUN
 from stability.study.categoricals import combinations
-from stability.study.names import IDEA
+from stability.study.names import IDEA, MODEL
 
 
 def run_variance(
@@ -21,6 +22,7 @@ def run_variance(
     """What runs add to the variance of each group's effect, and its degrees of freedom.
 
     It is Σ (weight of a condition)² × (covariance of two of its cells' means), over both sides.
+    A sampled way of asking includes that already.
     """
     facet, roles = strata.facet, strata.study.roles
     asking = [name for name, role in roles.items() if role != IDEA and name not in strata.averaged]
@@ -49,7 +51,28 @@ def run_variance(
     first = np.unique(cluster, return_index=True)[1]
     found = groups.levels[keys].iloc[first].astype("str").merge(table, "left", keys).fillna(0)
     variance = np.bincount(owner, np.bincount(cluster, groups.weights) ** 2 * found["covariance"])
-    return variance.clip(min=0), np.bincount(owner, found["freedom"]).clip(min=1)
+    unseen = (groups.counts[:, [name != IDEA for name in groups.sampled]] == 1).all(axis=1)
+    return variance.clip(min=0) * unseen, np.bincount(owner, found["freedom"]).clip(min=1)
+
+
+def run_variance_of_means(
+    by_run: CellTable, points: Points, groups: Groups
+) -> tuple[np.ndarray, np.ndarray]:
+    """What runs add to the variance of each group's mean, and its degrees of freedom.
+
+    A run is one label under one model and profile, as for scores. A sampled facet includes the
+    runs' noise already if no run spans two of its levels.
+    """
+    keys = list(groups.names)
+    within = list(dict.fromkeys([*keys, MODEL, *profile_facets(points.study)]))
+    table = _covariances(by_run, points, keys, within)
+    table = groups.names.astype("str").merge(table, "left", keys) if keys else table
+    unseen = np.ones(len(groups), bool)
+    for name, counts in zip(groups.sampled, groups.counts.T, strict=True):
+        if nested_in(by_run.levels, [*within, RUN], [name]):
+            unseen &= counts == 1
+    covariance, freedom = table[["covariance", "freedom"]].fillna(0).to_numpy().T
+    return covariance.clip(min=0) * unseen, freedom.clip(min=1)
 
 
 def run_noise(by_run: CellTable, points: Points, keys: list[str]) -> tuple[RunNoise, pd.DataFrame]:
@@ -57,7 +80,7 @@ def run_noise(by_run: CellTable, points: Points, keys: list[str]) -> tuple[RunNo
 
     A run is one label under one combination of the `keys`.
     """
-    means = moments(by_run, points.of(by_run))[0]
+    means = points.moments(by_run, points.of(by_run))[0]
     kept = np.flatnonzero(np.isfinite(means + by_run.sizes))
     parts = by_run.take(kept)
     cell, levels = combinations(parts.levels, [name for name in parts.levels if name != RUN])
@@ -65,9 +88,11 @@ def run_noise(by_run: CellTable, points: Points, keys: list[str]) -> tuple[RunNo
     return RunNoise.of_cells(cell, run, means[kept], parts.sizes), levels
 
 
-def _covariances(by_run: CellTable, points: Points, keys: list[str]) -> pd.DataFrame:
-    """For each condition, the mean covariance of two cells' means."""
-    noise, cells = run_noise(by_run, points, keys)
+def _covariances(
+    by_run: CellTable, points: Points, keys: list[str], within: list[str] | None = None
+) -> pd.DataFrame:
+    """For each condition, the mean covariance of two cells' means. Runs lie `within` or in it."""
+    noise, cells = run_noise(by_run, points, within or keys)
     condition, table = combinations(cells, keys)
     place = cells.groupby(condition).cumcount().to_numpy()
     shape = len(table), place.max(initial=0) + 1

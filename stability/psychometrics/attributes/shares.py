@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError
+from stability.metrics.dispersion import ranges
 from stability.metrics.intervals import sums
 from stability.metrics.levels import joined_levels, level_codes, levels_of, nested_in
 from stability.psychometrics.attributes.contrasts import ALL_QUESTIONS, MEASURE, QUESTION
@@ -20,7 +21,7 @@ from stability.psychometrics.attributes.explained_variance import Strata
 from stability.psychometrics.attributes.table import Attributes, Sources, attributes_of
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.study.categoricals import combinations
-from stability.study.design.cells import Cells
+from stability.study.design.cells import Cells, scored_blocks
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
@@ -77,12 +78,12 @@ class _Means:
 
     @classmethod
     def of(cls, cells: Cells) -> Self:
-        scores, p = cells.options.scores, cells.frequencies
-        points = np.eye(len(scores)) / np.sqrt(2)
         if cells.options.ordered:
-            points = (scores / np.ptp(scores))[:, None]
-        values = p @ points
-        variance = (p @ (points**2).sum(axis=1) - (values**2).sum(axis=1)).clip(min=0)
+            span = ranges(cells).mean()
+            values, variance = cells.means[:, None] / span, cells.variances / span**2
+        else:
+            values = cells.frequencies / np.sqrt(2)
+            variance = (1 - (cells.frequencies**2).sum(axis=1)).clip(min=0) / 2
         noise = np.where(cells.exact, 0, variance / np.maximum(cells.sizes - 1, 1))
         return cls(cells.levels, values, noise, 1.0 * (~cells.exact & (cells.sizes == 1)))
 
@@ -104,8 +105,10 @@ def _of_facet(study: Study, attributes: Attributes) -> pd.DataFrame:
             "The options mean something else for each idea, so ideas cannot be compared. "
             "Give the attributes of another facet."
         )
+    # Keys change no variance within a question.
+    blocks = scored_blocks(blocks, study.keys) + [b for b in blocks if not b.options.ordered]
     tables = []
-    for strata, names in _views(study, attributes, blocks) if predictors else ():
+    for strata, names in _views(study, attributes, blocks) if predictors and blocks else ():
         pooled = [names.assign(model=ALL)] if names[MODEL].nunique() > 1 else []
         tables += [_table(strata, own, list(predictors)) for own in (*pooled, names) if len(own)]
     notes = {name: LEFT_OUT for name in attributes.table if name not in predictors}
@@ -128,8 +131,7 @@ def _views(
     questions, subscales, facets = [], [], attributes.facets
     for cells in blocks:
         fixed = _fixed_facets(study, cells.levels, facets)
-        # Keys change no variance within a question.
-        means = _Means.of(cells.keyed(study.keys) if cells.options.ordered else cells)
+        means = _Means.of(cells)
         questions.append(_strata(study, attributes, means.averaged([*fixed, *facets])))
         if cells.options.ordered and IDEA in fixed and not nested_in(cells.levels, facets, [IDEA]):
             for names, scores in _subscale_scores(study, means, fixed, facets):

@@ -15,7 +15,7 @@ from stability.psychometrics.people.table import GROUP, options_by_idea, read_pe
 from stability.psychometrics.side_tables import TableSource
 from stability.study.categoricals import combinations, drop_unused, recode
 from stability.study.design.cells import Cells
-from stability.study.names import IDEA, MODEL
+from stability.study.names import IDEA, MAX_OPTIONS, MODEL
 from stability.study.options import as_labels
 from stability.study.study import Study
 
@@ -134,34 +134,56 @@ def _with_groups(study: Study, people: pd.DataFrame, by: list[str]) -> Study:
 
 def _per_idea(study: Study, people: pd.DataFrame, by: list[str], seed: int) -> pd.DataFrame:
     """Each row's estimate is `top` / `bottom`, and an average is the ratio of their sums."""
-    rng, tables = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    tables: list[pd.DataFrame] = []
     people = people.dropna(subset=[name for name in by if name in people])
     for cells, humans, position in _matched_blocks(study, people):
         names, models = _pooled(study, cells, [name for name in by if name in study.facets])
         groups, theirs = _distributions(humans, position, len(cells.options), by)
         pairs = names.reset_index(names=":a").merge(groups.reset_index(names=":b"))
         a, b = models.take(pairs[":a"].to_numpy()), theirs.take(pairs[":b"].to_numpy())
-        if not (enough := (a.n >= 2 - 1e-9) & (b.n >= 2 - 1e-9)).any():
+        pairs = pairs[[MODEL, *by, IDEA]]
+        if not cells.options.off_scale:
+            scores = cells.options.scores if cells.options.ordered else None
+            tables += _measures(a, b, pairs, scores, rng).values()
             continue
-        a, b, pairs = a.take(enough), b.take(enough), pairs.loc[enough, [MODEL, *by, IDEA]]
-        scores = cells.options.scores if cells.options.ordered else None
-        ones = np.ones(len(pairs))
-        figures = {m: (v[0], ones, *v[1:]) for m, v in distances(a, b, scores, rng).items()}
-        figures[SPREAD] = spread(a, scores), spread(b, scores), ones * np.nan, ones * np.nan
-        for measure, (top, bottom, uncorrected, between) in figures.items():
-            found = {
-                "estimate": divide(top, bottom),
-                "uncorrected": uncorrected,
-                "between_people": between,
-            }
-            found |= {"answers": a.n, "people": b.n, "top": top, "bottom": bottom}
-            tables.append(pairs.assign(measure=measure, **found))
+        # An answer off the scale is a category, but has no place along the scale.
+        on_scale = (own.within(len(cells.options.scale)) for own in (a, b))
+        along = _measures(next(on_scale), next(on_scale), pairs, cells.options.scores, rng)
+        apart = _measures(a, b, pairs, None, rng)
+        tables += [along[WASSERSTEIN]] if along else []
+        tables += [table for measure, table in apart.items() if measure != SPREAD]
+        tables += [along[SPREAD]] if along else []
     if not tables:
         raise InputError(
             f"No {listing([IDEA, *by])} has two answers of a model and two of people. Check that "
             "levels have the same names in both, or pool more answers."
         )
     return pd.concat(tables, ignore_index=True)
+
+
+def _measures(
+    a: Sampled, b: Sampled, pairs: pd.DataFrame, scores: np.ndarray | None, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    """Each measure's rows, for the pairs that have two answers on both sides."""
+    if not (enough := (a.n >= 2 - 1e-9) & (b.n >= 2 - 1e-9)).any():
+        return {}
+    a, b, ones = a.take(enough), b.take(enough), np.ones(enough.sum())
+    figures = {m: (v[0], ones, *v[1:]) for m, v in distances(a, b, scores, rng).items()}
+    figures[SPREAD] = spread(a, scores), spread(b, scores), ones * np.nan, ones * np.nan
+    return {
+        measure: pairs[enough].assign(
+            measure=measure,
+            estimate=divide(top, bottom),
+            uncorrected=uncorrected,
+            between_people=between,
+            answers=a.n,
+            people=b.n,
+            top=top,
+            bottom=bottom,
+        )
+        for measure, (top, bottom, uncorrected, between) in figures.items()
+    }
 
 
 def _matched_blocks(
@@ -173,6 +195,12 @@ def _matched_blocks(
     matched = []
     for cells in study.blocks:
         options = options_by_idea(study, cells)
+        if cells.options.continuous and given[IDEA].isin(list(options)).any():
+            raise InputError(
+                "Distances from people need a list of options, and the answers to "
+                f"{listing(options, 3)} are any numbers. Round both sides' answers to a scale of "
+                f"at most {MAX_OPTIONS} points, and declare that ({setting('options', '0..100')})."
+            )
         position = np.array([options.get(i, {}).get(a, -1) for i, a in given.to_numpy()])
         strays &= position < 0
         # An idea may be in several blocks, with other options in each.

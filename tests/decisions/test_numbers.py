@@ -1,0 +1,82 @@
+"""Whatever uses scores gives the same for numbers as for options, and never scores "unsure"."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stability as st
+
+ITEMS = pd.DataFrame({"idea": range(6), "subscale": "s", "reverse": [True, False] * 3})
+TRAITS = pd.DataFrame({"profile": range(5), "age": [20, 30, 35, 50, 70]})
+TABLES = {
+    "scores": st.scores,
+    "effects": lambda study: st.effects(study, "profile", 0).filter(regex="estimate|smallest"),
+    "from the mean": lambda study: st.effects(study, "profile")[["estimate"]],
+    "runs": st.run_dependence,
+    "shares": lambda study: st.attribute_shares(study, TRAITS),
+    "contrasts": lambda study: st.contrasts(study, TRAITS),
+}
+
+
+@pytest.fixture(scope="module")
+def answers():
+    levels = [["a", "b"], range(6), range(5), range(3)]
+    frame = pd.MultiIndex.from_product(levels, names=["model", "idea", "profile", "run"])
+    frame = frame.to_frame(index=False)
+    return frame.assign(answer=np.random.default_rng(1).binomial(6, 0.2 + frame["profile"] / 8) + 1)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_the_kind_of_answer_does_not_change_a_score(answers, table):
+    expected = TABLES[table](st.Study.from_frame(answers, options="1..7", items=ITEMS))
+    unsure = answers.sample(40, random_state=1).assign(answer="unsure")
+    for numeric in (False, True):
+        study = st.Study.from_frame(
+            pd.concat([answers, unsure]),
+            options="1..7",
+            numeric=numeric,
+            off_scale=["unsure"],
+            items=ITEMS,
+        )
+        pd.testing.assert_frame_equal(TABLES[table](study), expected)
+
+
+def test_an_effect_on_amounts_has_students_interval():
+    amounts = np.array([[10.5, 12], [200, 204.5], [31, 34], [7, 10]])
+    frame = pd.DataFrame(amounts).melt(var_name="profile", value_name="answer", ignore_index=False)
+    study = st.Study.from_frame(frame.reset_index(names="idea"), numeric=True)
+    (row,) = st.effects(study, "profile", 0).itertuples()
+    margin = 3.18245 * np.std([1.5, 4.5, 3, 3], ddof=1) / 2
+    assert (row.estimate, row.lower, row.upper) == pytest.approx((3, 3 - margin, 3 + margin), 1e-4)
+    assert row.smallest == pytest.approx(0.2 * np.sqrt(amounts.var(axis=1).mean()))
+    with pytest.raises(st.InputError, match="any numbers"):
+        st.effects(study, "profile", measure="distance")
+
+
+def test_an_answer_off_the_scale_has_a_rate():
+    frame = pd.DataFrame({"profile": list("aabb"), "answer": [1.5, 2, "unsure", 3]})
+    study = st.Study.from_frame(frame, numeric=True, off_scale=["unsure"])
+    assert st.effects(study, "profile", "a", option="unsure")["estimate"].item() == 0.5
+    assert st.effects(study, "profile", "a")["estimate"].item() == 1.25
+
+
+def test_people_who_are_unsure_differ_in_category_only():
+    rows = pd.DataFrame({"idea": "q", "answer": [1, 2, 3, "unsure"]})
+    study = st.Study.from_frame(
+        rows.assign(probability=[0.2, 0.3, 0.5, 0]), options="1..3", off_scale=["unsure"]
+    )
+    table = st.alignment(study, rows.assign(probability=[0.1, 0.15, 0.25, 0.5]))
+    found = dict(zip(table["measure"], table["estimate"], strict=True))
+    assert found["wasserstein"] == pytest.approx(0)
+    assert (found["total_variation"], found["spread_ratio"]) == pytest.approx((0.5, 1))
+
+
+def test_accuracy_counts_the_noise_that_a_run_shares():
+    levels = [["m"], range(40), range(4)]
+    frame = pd.MultiIndex.from_product(levels, names=["model", "idea", "run"]).to_frame(index=False)
+    frame = frame.assign(answer=np.where(frame["run"] == 0, "no", "yes"), target="yes")
+    (row,) = st.accuracy(st.Study.from_frame(frame)).itertuples()
+    # The runs score 0, 1, 1 and 1, whose mean has the standard error 0.25.
+    assert (row.estimate, row.lower) == pytest.approx((0.75, 0))
+    (row,) = st.accuracy(st.Study.from_frame(frame.drop(columns="run"))).itertuples()
+    assert row.lower > 0.6
