@@ -3,25 +3,34 @@
 import numpy as np
 import pandas as pd
 
+from stability.decisions.measure import Measure
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
-from stability.posterior.imputation import Imputation, moments, observed_moments
-from stability.sampling.draws import Posterior
+from stability.posterior.imputation import Imputation, moments
+from stability.psychometrics.score_decomposition import imputed_scores
 from stability.study.study import Study
 
 IMPUTATIONS = 20
 
 
 def completed(
-    posterior: Posterior, grid: Grid, points: np.ndarray, unanswered: np.ndarray, seed: int
+    measure: Measure, grid: Grid, points: np.ndarray | None, unanswered: np.ndarray, seed: int
 ) -> ScoreTable:
-    """A table of the flattened grid, given `points` (cell, option) and shares of non-answers."""
+    """A table of the flattened grid, given `points` (cell, option) and shares of non-answers.
+
+    Numbers have no `points`, since each counts for itself.
+    """
+    posterior, size = measure.posterior, len(unanswered)
     cells, rng = posterior.model.cells.take(grid.cells), np.random.default_rng(seed)
-    answers, exact = np.zeros(len(points)), np.full(len(points), cells.exact.all())
+    answers, exact = np.zeros(size), np.full(size, cells.exact.all())
     answers[grid.at], exact[grid.at] = np.maximum(cells.sizes, 1), cells.exact
     empty = answers == 0
     repeats = np.where(empty, np.median(answers[grid.at]), answers).astype(int)
-    observed, spread = observed_moments(grid, points)
+    observed, spread = np.zeros((2, size))
+    if points is None:
+        observed[grid.at], spread[grid.at] = cells.means, cells.variances
+    else:
+        observed[grid.at], spread[grid.at] = moments(cells.frequencies, points[grid.at])
     noise = spread * repeats / np.maximum(repeats - 1, 1)
     means = observed[None]
 
@@ -29,24 +38,31 @@ def completed(
     if len(lacking):
         imputation, noises, completions = Imputation(grid, lacking), [], []
         for draw in posterior.draws(IMPUTATIONS):
-            p = imputation.draw(posterior.density, draw, rng)
-            noises.append(moments(p, points[lacking])[1])
-            p, asked = p[empty[lacking]], repeats[empty]
-            p = p if cells.exact.all() else rng.multinomial(asked, p) / asked[:, None]
-            completions.append(moments(p, points[empty])[0])
+            if points is None:
+                mean, variance = imputed_scores(imputation, posterior.density, draw, rng)
+                error = np.sqrt(variance / repeats[lacking]) * (not cells.exact.all())
+                filled = rng.normal(mean, error)[empty[lacking]]
+            else:
+                p = imputation.draw(posterior.density, draw, rng)
+                variance = moments(p, points[lacking])[1]
+                p, asked = p[empty[lacking]], repeats[empty]
+                p = p if cells.exact.all() else rng.multinomial(asked, p) / asked[:, None]
+                filled = moments(p, points[empty])[0]
+            noises.append(variance)
+            completions.append(filled)
         noise[lacking] = np.mean(noises, axis=0)
         if empty.any():
             means = np.tile(observed, (len(completions), 1))
             means[:, empty] = completions
 
     noise[exact] = 0
-    ends = np.array([points.min(axis=1), points.max(axis=1)])
+    ends = np.where(unanswered > 0, np.array(measure.limits)[:, None], 0)
     return ScoreTable(
         facets={},
         means=means,
         extremes=means.mean(axis=0) * (1 - unanswered) + ends * unanswered,
         variances=np.array([noise, noise / repeats]),
-        sums=answers * np.array([np.ones(len(points)), observed, observed**2 + spread]),
+        sums=answers * np.array([np.ones(size), observed, observed**2 + spread]),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from stability.errors import InputError, listing, setting
 from stability.psychometrics.subscales import memberships
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.names import ALL, IDEA
 from stability.study.options import spelling
 from stability.study.right_answers.graded import ACCURACY
@@ -27,6 +28,19 @@ class Measure:
     keyed: bool  # whether reverse-keyed ideas are mirrored
     ideas: frozenset[str] | None = None  # None stands for all
     instrument: frozenset[str] | None = None  # the ideas that show a model's rating level
+
+    @property
+    def of_numbers(self) -> bool:
+        """Whether this is the score of a model of numbers, whose cells are mirrored already."""
+        model = self.posterior.model
+        return model.key.scale == SCORE and model.cells.options.as_numbers
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest value. Those of numbers may be infinite."""
+        if self.keyed:
+            return self.posterior.model.cells.options.limits
+        return 0.0, 1.0
 
 
 def measure_named(
@@ -66,7 +80,13 @@ def choose_measure(
         block = holders[0].model.cells.name
         name = f"the accuracy on {name}" + (f" (block {block})" if block else "")
         return Measure(name, holders[0], np.array([0.0, 1]), False, ideas, ideas)
+    holders = _preferred(holders, ideas, option)
     if option is not None:
+        if all(p.model.key.scale == SCORE and p.model.cells.options.as_numbers for p in holders):
+            raise InputError(
+                f"These answers were fitted as numbers, so drop {setting('option')}. For the rates "
+                f"of a long scale's options, fit it with {setting('scale', 'category')}."
+            )
         offering = [p for p in holders if spelling(option) in _spellings(p)]
         if not offering:
             labels = listing(holders[0].model.cells.options.labels)
@@ -83,7 +103,15 @@ def choose_measure(
         raise InputError(f"Unordered options have no score. Give {setting('option')} instead.")
     same_block = [p for p in holders if p.model.cells.name == holders[0].model.cells.name]
     posterior = max(same_block, key=lambda p: (p.model.key.scale == "score") == keyed)
-    if block := posterior.model.cells.name:
+    options = posterior.model.cells.options
+    if keyed and options.off_scale:
+        raise InputError(
+            f"{listing(options.off_scale)} has no score, so this needs a fit of the score scale. "
+            f"Fit it with {setting('scale', 'score')}, or give {setting('option')}."
+        )
+    if _is_pooled(posterior):
+        name += " (each scale put on 0 to 1)" if keyed else ""
+    elif block := posterior.model.cells.title:
         name += f" (block {block})"
     if keyed:
         return Measure(f"the score on {name}", posterior, options.scores, True, ideas, instrument)
@@ -91,6 +119,20 @@ def choose_measure(
     chosen = _spellings(posterior).index(spelling(option))
     name = f"the rate of {options.labels[chosen]!r} on {name}"
     return Measure(name, posterior, np.eye(len(options))[chosen], False, ideas, instrument)
+
+
+def _is_pooled(posterior: "Posterior") -> bool:
+    return posterior.model.cells.name == ALL_QUESTIONS
+
+
+def _preferred(
+    holders: list["Posterior"], ideas: frozenset[str] | None, option: object
+) -> list["Posterior"]:
+    """The score over mixed scales comes first, unless one block holds all the ideas wanted."""
+    apart = [p for p in holders if not _is_pooled(p)]
+    pooled = [p for p in holders if _is_pooled(p) and p.model.key.scale == SCORE]
+    within_one = ideas is not None and len({p.model.cells.name for p in apart}) == 1
+    return pooled if pooled and option is None and not within_one else apart or holders
 
 
 def _first_instrument(study: Study, posterior: "Posterior") -> str | None:

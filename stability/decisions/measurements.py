@@ -10,7 +10,7 @@ import pandas as pd
 
 from stability.decisions.estimate import check_sampled
 from stability.decisions.imputation import completed, unanswered_share
-from stability.decisions.measure import Measure
+from stability.decisions.measure import SCORE, Measure
 from stability.decisions.paired.cell_table import CellTable
 from stability.decisions.paired.points import Points
 from stability.decisions.paired.runs import run_noise
@@ -22,6 +22,7 @@ from stability.metrics.levels import profile_facets
 from stability.metrics.run_dependence import RUN
 from stability.psychometrics.subscales import reverse_keyed
 from stability.study.design.factors import Design, Factor
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.names import ALL, IDEA, MODEL, ROLES
 from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
@@ -90,6 +91,7 @@ def measurements_of(
 ) -> Measurements:
     model, grid = measure.posterior.model, Grid(measure.posterior.model)
     study = graded(study) if model.key.scale == ACCURACY else study
+    study = study.on_scale() if model.key.scale == SCORE else study
     if not grid.whole:
         raise InputError(
             f"{model.design.imputed:.0%} of this large design's cells are empty, too many to fill "
@@ -107,9 +109,11 @@ def measurements_of(
 
     reverse = reverse_keyed(study, levels.get(IDEA, levels.index))
     # The cells of the score scale are mirrored already, so a rate must undo that.
-    mirrored = reverse & (measure.keyed != (model.key.scale == "score"))
-    points = np.where(mirrored[:, None], measure.points[::-1], measure.points)
-    flat = completed(measure.posterior, grid, points, unanswered_share(study, levels), seed)
+    mirrored = reverse & (measure.keyed != (model.key.scale == SCORE))
+    points = None
+    if not measure.of_numbers:
+        points = np.where(mirrored[:, None], measure.points[::-1], measure.points)
+    flat = completed(measure, grid, points, unanswered_share(study, levels), seed)
     flat = replace(flat, runs=_runs(study, measure, grid))
 
     # Levels that these ideas never met belong to another instrument, and are not imputed.
@@ -139,8 +143,8 @@ def measurements_of(
         models=names,
         table=table,
         levelled=levelled,
-        limits=(float(measure.points.min()), float(measure.points.max())),
-        step=0.0 if model.cells.exact.all() else float(np.diff(np.unique(measure.points)).min()),
+        limits=measure.limits,
+        step=0.0 if model.cells.exact.all() else model.cells.step if measure.keyed else 1.0,
         repeats=int(np.median(flat.sums[0, grid.at[asked]])),
         separates_noise=model.separates_noise and not model.cells.exact.all(),
         imputed=_arranged(emptiness, design, axes).overall.means[0],
@@ -172,6 +176,11 @@ def _runs(study: Study, measure: Measure, grid: Grid) -> RunNoise | None:
     if np.bincount(noise.run).max(initial=0) < 2:
         return None
     entry = grid.at[among_fitted(levels)][noise.entry]
+    if measure.keyed and cells.name == ALL_QUESTIONS:
+        spans = np.array([np.ptp(options.ends or (0, 1)) for options in study.option_sets])
+        of_place = np.ones(math.prod(grid.places.shape))
+        of_place[grid.at[among_fitted(by_run.levels)]] = spans[by_run.option_set]
+        noise = replace(noise, residuals=noise.residuals / of_place[entry])
     return replace(noise, shape=(math.prod(grid.places.shape),), entry=entry)
 
 
@@ -213,7 +222,8 @@ def _rating_level(
     idea: Factor,
 ) -> np.ndarray:
     """For each cell, its model's mean rating of the instrument, unkeyed and less the midpoint."""
-    midpoint = (measure.points.min() + measure.points.max()) / 2
+    # A scale without ends has no reverse keys, so any midpoint gives the same differences.
+    midpoint = np.mean(measure.limits) if np.isfinite(measure.limits).all() else 0
     above = (signs * (means - midpoint)).reshape(-1, *design.shape)
     level = above.mean(idea.axis + 1, where=scope.reshape(design.shape), keepdims=True)
     return np.broadcast_to(level, above.shape).reshape(means.shape)

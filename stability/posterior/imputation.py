@@ -4,8 +4,6 @@ A model of single answers shrinks away what a subscale's items share, which is t
 score's interval must count. So the fit only supplies empty cells, and the noise of single answers.
 """
 
-import math
-
 import numpy as np
 
 from stability.density.density import Density, Draw
@@ -17,13 +15,6 @@ def moments(p: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of `points` under the distributions `p`. Options are the last axis."""
     mean = (p * points).sum(axis=-1)
     return mean, (p * (points - mean[..., None]) ** 2).sum(axis=-1)
-
-
-def observed_moments(grid: Grid, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The `moments` of each cell of the flattened grid. Both are zero in an empty cell."""
-    frequencies = np.zeros((math.prod(grid.places.shape), points.shape[-1]))
-    frequencies[grid.at] = grid.places.model.cells.frequencies[grid.cells]
-    return moments(frequencies, points)
 
 
 class Imputation:

@@ -12,6 +12,7 @@ from scipy.special import gammainc, gammaincinv, hyp1f1
 
 from stability.decompose import anova
 from stability.decompose.shares import HIGHER_ORDER, Grouping, components_of, name_of, named_sums
+from stability.study.design.cells import Cells
 from stability.study.design.factors import Design
 
 _ODDS_OF_NO_EFFECT = 0.2
@@ -40,14 +41,13 @@ def signal_fractions(
     return (1 - shrinkage).clip(0, 1) * (rng.random(len(x)) > odds / (1 + odds))
 
 
-def within_variances(counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def within_variances(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's unbiased variance, from two or more answers, and that estimate's own variance.
 
     The latter is the jackknife's. Two answers allow none, and get an upper bound.
     """
-    n = counts.sum(axis=1)
-    squares = (values - (counts @ values / n)[:, None]) ** 2
-    second, fourth = ((counts * squares**power).sum(axis=1) / n for power in (1, 2))
+    n, second, values = cells.sizes, cells.variances, cells.values
+    fourth = values.total(values.weight * (values.value - cells.means[values.cell]) ** 4)
     variance = second * n / (n - 1)
     jackknife = n**2 * (fourth - second**2) / ((n - 1) * np.maximum(n - 2, 1) ** 2)
     return variance, np.where(n > 2, jackknife.clip(min=0), variance**2)

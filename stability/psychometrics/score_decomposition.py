@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from stability.decompose.shares import NOISE, RESIDUAL
+from stability.density.density import Density, Draw
 from stability.density.grid import Grid
 from stability.errors import InputError
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells, read_posterior
-from stability.posterior.imputation import Imputation, moments, observed_moments
+from stability.posterior.imputation import Imputation, moments
 from stability.psychometrics.score_components import Score, within_variances
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.sampling.draws import Posterior
@@ -50,23 +51,31 @@ def subscale_shares(posterior: Posterior, study: Study, seed: int) -> pd.DataFra
     return pd.concat(rows or [pd.DataFrame()], ignore_index=True).reindex(columns=COLUMNS)
 
 
+def imputed_scores(
+    imputation: Imputation, density: Density, draw: Draw, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of one answer's score in each cell that is imputed."""
+    return moments(imputation.draw(density, draw, rng), density.model.cells.options.scores)
+
+
 class _ScoreView:
     """Each score's components. Tables of cells are (item, condition), flattened."""
 
     def __init__(self, grid: Grid, axis: int, scores: list[Score]) -> None:
         self.model = model = grid.places.model
         self.scores, self.draws = scores, DRAWS if scores else 0
-        cells, values = model.cells, model.cells.options.scores
+        cells = model.cells.take(grid.cells)
         places = _by_item(np.arange(math.prod(grid.places.shape)).reshape(grid.places.shape), axis)
         self.shape, at = places.shape, np.argsort(places, axis=None)[grid.at]
-        self.means, self.noise = (m[places.ravel()] for m in observed_moments(grid, values))
+        self.means, self.noise = np.zeros((2, places.size))
+        self.means[at], self.noise[at] = cells.means, cells.variances
         self.noise[at[~cells.exact]] = 0
         self.empty = np.setdiff1d(np.arange(places.size), at)
         self.repeats = np.full(places.size, np.inf)
         self.repeats[at] = np.where(cells.exact, np.inf, cells.sizes)
 
         repeated = cells.sizes > 1
-        variance, uncertainty = within_variances(cells.counts[repeated], values)
+        variance, uncertainty = within_variances(cells.take(np.flatnonzero(repeated)))
         varying = variance > 0
         self.varying = at[repeated][varying]
         self.spread = (uncertainty[varying] / variance[varying]).clip(min=1e-12)
@@ -79,8 +88,9 @@ class _ScoreView:
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         rng, means, noise = drawn.rng("scores"), self.means.copy(), self.noise.copy()
         if len(self.lacking):
-            p = self.imputation.draw(drawn.density, drawn.draw, rng)
-            modelled, noise[self.lacking] = moments(p, self.model.cells.options.scores)
+            modelled, noise[self.lacking] = imputed_scores(
+                self.imputation, drawn.density, drawn.draw, rng
+            )
             means[self.empty] = modelled[: len(self.empty)]
         if not self.model.separates_noise:  # Then an empty cell needs an answer, not its mean.
             means[self.empty] += rng.normal(0, np.sqrt(noise[self.empty]))

@@ -1,10 +1,28 @@
 """Whatever uses scores gives the same for numbers as for options, and never scores "unsure"."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import stability as st
+from stability.decisions.compare import Comparison
+from stability.decisions.measure import choose_measure
+from stability.decisions.measurements import measurements_of
+from stability.decisions.plan import StudyPlan
+from stability.spec.bound_model import BoundModel, ScaleKey
+from stability.study.design.audit import audit_design
+
+
+def measured(study, cells=None):
+    """A complete study with repeats needs no draws."""
+    cells = cells or study.blocks[0].scored(study.keys)
+    design = audit_design(cells.levels, study.roles)
+    model = BoundModel(st.load_spec("main-effects"), cells, design, ScaleKey("score"))
+    measure = choose_measure(study, {"score": SimpleNamespace(model=model)}, None, None)
+    return measurements_of(study, measure, None, seed=1)
+
 
 ITEMS = pd.DataFrame({"idea": range(6), "subscale": "s", "reverse": [True, False] * 3})
 TRAITS = pd.DataFrame({"profile": range(5), "age": [20, 30, 35, 50, 70]})
@@ -12,6 +30,8 @@ TABLES = {
     "scores": st.scores,
     "effects": lambda study: st.effects(study, "profile", 0).filter(regex="estimate|smallest"),
     "from the mean": lambda study: st.effects(study, "profile")[["estimate"]],
+    "compare": lambda study: Comparison(measured(study)).scores.filter(regex="estimate|er$"),
+    "plan": lambda study: StudyPlan(measured(study)).components,
     "runs": st.run_dependence,
     "shares": lambda study: st.attribute_shares(study, TRAITS),
     "contrasts": lambda study: st.contrasts(study, TRAITS),
@@ -39,6 +59,24 @@ def test_the_kind_of_answer_does_not_change_a_score(answers, table):
             items=ITEMS,
         )
         pd.testing.assert_frame_equal(TABLES[table](study), expected)
+
+
+def test_mixed_scales_are_compared_on_a_common_range(answers):
+    items = ITEMS.assign(options=["1..7", "10|20|30|40|50|60|70"] * 3)
+    mixed = answers.assign(answer=answers["answer"] * 10 ** (answers["idea"] % 2))
+    study = st.Study.from_frame(mixed, items=items)
+    found = Comparison(measured(study, study.pooled["score"].cells), ["idea", "profile"])
+    plain = st.Study.from_frame(answers, options="1..7", items=ITEMS)
+    expected = Comparison(measured(plain), ["idea", "profile"])
+    limits = ["estimate", "lower", "upper"]
+    pd.testing.assert_frame_equal(1 + 6 * found.scores[limits], expected.scores[limits])
+
+
+def test_a_refusal_has_no_worst_case_on_a_scale_without_ends(answers):
+    declined = answers.assign(answer=answers["answer"].mask(answers.index == 0))
+    scores = Comparison(measured(st.Study.from_frame(declined, numeric=True))).scores
+    assert scores["worst_high"].tolist() == [np.inf, scores["estimate"][1]]
+    assert np.isfinite(scores[["lower", "upper"]]).all(axis=None)
 
 
 def test_an_effect_on_amounts_has_students_interval():
