@@ -73,6 +73,7 @@ def open_input(text: str, **keywords: Any) -> Study:
     if given := [setting(name) for name in _FOR_FILES if keywords.pop(name, None)]:
         raise InputError(f"{given[0]} is for your own files, and {text} is a data set. Drop it.")
     where, readings = keywords.pop("where", None) or {}, keywords.pop("readings", None)
+    keywords.pop("scheduler", None)  # No data set outgrows memory.
     study = load(text, **keywords)
     return (study if readings is None else with_readings(study, readings)).select(**where)
 

@@ -141,7 +141,8 @@ Spec = Annotated[
 Seed = Annotated[int | None, _fitting(metavar="N", min=0, help="The same seed, the same numbers.")]
 Budget = Annotated[int | None, _fitting(metavar="N", help="The most draws per chain.")]
 Scheduler = Annotated[
-    str | None, _fitting(metavar="ADDRESS", help="Sample on the workers of this Dask scheduler.")
+    str | None,
+    _files(metavar="ADDRESS", help="Count very large files, and sample, on this Dask scheduler."),
 ]
 
 

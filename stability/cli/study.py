@@ -39,6 +39,7 @@ def _read_study(
     readings: opt.Readings = None,
     judge: opt.Judge = None,
     encoding: opt.Encoding = None,
+    scheduler: opt.Scheduler = None,
 ) -> "Study":
     from stability.api.inputs import study_for
 
@@ -67,6 +68,7 @@ def _read_study(
         readings=readings,
         judge=judge,
         encoding=encoding,
+        scheduler=scheduler,
     )
 
 
@@ -121,9 +123,9 @@ def study_command(
         seed=seed,
         encoding=encoding,
     )
-    fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget, "scheduler": scheduler}
+    fitting = {"scale": scale, "spec": spec, "seed": seed, "budget": budget}
     fitting = {name: value for name, value in fitting.items() if value is not None}
     if context.command.name == "describe":
         analyze.describe(description, out, unused=[f"--{name}" for name in fitting])
-    elif not analyze.analyze(description, out, **fitting):
+    elif not analyze.analyze(description, out, scheduler=scheduler, **fitting):
         raise typer.Exit(NOT_CONVERGED)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,9 +27,12 @@ class Found:
     files: list[File]
     notes: tuple[str, ...] = ()
 
-    def sha256(self) -> str:
-        """A single file's own hash. That of several covers their names, which may be facets."""
-        digests = [file_digest(file.path) for file in self.files]
+    def sha256(self, digests: Sequence[str] = ()) -> str:
+        """A single file's own hash. That of several covers their names, which may be facets.
+
+        `digests` has each file's, if they are known.
+        """
+        digests = digests or [file_digest(file.path) for file in self.files]
         if len(digests) == 1:
             return digests[0]
         lines = [f"{digest}  {f.name}\n" for digest, f in zip(digests, self.files, strict=True)]

@@ -19,6 +19,7 @@ from stability.readers.instruments.load import Named, load_instruments, with_ite
 from stability.readers.open_file import from_arrow, open_file
 from stability.readers.read_settings import Request, SourceTable
 from stability.readers.readings import with_readings
+from stability.readers.streaming.all_files import counted_study
 from stability.readers.tidy.columns import with_fields
 from stability.readers.tidy.combine import assemble
 from stability.readers.tools import edsl
@@ -54,6 +55,7 @@ def read(
     markers: Sequence[str] | None = None,
     readings: str | Path | pd.DataFrame | None = None,
     encoding: str | None = None,
+    scheduler: str | None = None,
 ) -> Study:
     """Read answers from files, a frame or the Hugging Face hub.
 
@@ -91,11 +93,15 @@ def read(
         Your own readings of replies, which override the parser's; see `with_readings`.
     encoding
         Of text files; UTF-8 by default.
+    scheduler
+        The address of a Dask scheduler, whose workers then count files that outgrow memory.
 
     Returns
     -------
     Study
         Its `provenance.notes` give the column mapping, and whatever was assumed or left out.
+        Over 20 million rows of CSV or Parquet are counted as they are read, so that a row of its
+        `answers` stands for `count` equal ones.
     """
     request = Request(
         options=as_labels(options) or None,
@@ -115,6 +121,8 @@ def read(
         parse=parse,
         markers=as_labels(markers),
         encoding=encoding or "utf-8",
+        scheduler=scheduler,
+        single_rows=readings is not None,
     )
     if items is not None:
         request = replace(request, items=read_items(items, request))
@@ -161,7 +169,8 @@ def _read(
 
 
 def _all_defaults(request: Request) -> bool:
-    names = {field.name for field in fields(request)} - {"encoding", "where"}
+    harmless = {"encoding", "where", "scheduler", "single_rows"}
+    names = {field.name for field in fields(request)} - harmless
     unset = request.items is None and request.ordered is None and request.shared is None
     return unset and not any(getattr(request, name) for name in names)
 
@@ -190,6 +199,8 @@ def _from_hub(address: str, request: Request) -> tuple[list[SourceTable], Proven
 
 def _read_files(source: str | Path, item_file: Path | None, request: Request) -> Study:
     found = find_files(source, item_file and item_file.expanduser())
+    if not request.single_rows and (counted := counted_study(found, request)):
+        return counted
     tables = []
     for file in found.files:
         for table in open_file(file.path, file.name, request):

@@ -1,6 +1,6 @@
 """The settings of `read`, and a table as one file gives it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -32,6 +32,8 @@ class Request:
     parse: bool = False
     markers: Sequence[str] = ()
     encoding: str = "utf-8"
+    scheduler: str | None = None
+    single_rows: bool = False  # whether they must be kept, however many
 
     @property
     def facets_with_roles(self) -> list[str]:
@@ -61,3 +63,15 @@ class SourceTable:
     parsed: bool = False  # whether its answers come from free text
     distributions: bool = False  # whether each source row held one; its zeros have no rows
     saved: Study | None = None
+    # If equal rows were counted, how many each stands for, by the frame's index. The rows that it
+    # lacks are a sample of whole cells, left single for the checks that need them so.
+    counts: pd.Series | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """One file, a stretch of rows at a time."""
+
+    tables: Iterator[SourceTable]
+    # What is decided from all of a column's values, and so must wait for the last part.
+    finish: Callable[[pd.DataFrame], pd.DataFrame] = lambda frame: frame

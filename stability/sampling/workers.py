@@ -13,12 +13,11 @@ from typing import Any, Protocol
 
 import numba
 
+from stability._cluster import connect
 from stability.density.kernels.compile import REVISION
-from stability.errors import InputError, import_extra
+from stability.errors import InputError
 
 CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-
-_SECONDS_TO_CONNECT = 10
 
 
 class Workers(Protocol):
@@ -82,14 +81,7 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
         with threads(CORES) as pool:
             yield Threads(pool, CORES)
         return
-    distributed = import_extra("distributed", "cluster", "A scheduler")
-    try:
-        client = distributed.Client(scheduler, set_as_default=False, timeout=_SECONDS_TO_CONNECT)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {scheduler!r}. Give its address, as tcp://HOST:8786."
-        ) from error
-    with client:
+    with connect(scheduler) as client:
         yield Cluster(client)
 
 

@@ -3,10 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,13 +24,14 @@ from stability.readers.formats.header import (
     title_note,
     without_filler,
 )
-from stability.readers.read_settings import Request, SourceTable
+from stability.readers.read_settings import Parts, Request, SourceTable
 from stability.readers.tidy.columns import MEANING, known_keys
 from stability.study.categoricals import key
 from stability.study.names import MARKERS, ROLES, SHOWN
 from stability.study.validation import column_names
 
 DELIMITERS = ",;\t|"
+PART_BYTES = 32 << 20  # in memory, of a file that is read in parts
 _HEAD_CHARACTERS = 120_000  # below the csv module's limit on a field
 _HEAD_ROWS = 300
 _BLOCK_BYTES = 8 << 20  # no row may be longer
@@ -53,8 +57,48 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 
 
 def read_delimited(path: Path, request: Request) -> SourceTable:
-    known, encoding = known_keys(request.named_columns), request.encoding
-    with open_text(path, encoding) as file:
+    dialect = _dialect_of(path, request)
+    types = _column_types(dialect, request)
+    try:
+        table = _table(path, dialect, types, request.encoding)
+    except pa.ArrowInvalid:
+        if _SMALL_NUMBER not in types.values():
+            raise
+        # Further down, a column of small numbers holds something else.
+        table = _table(path, dialect, _without_small_numbers(types), request.encoding)
+    frame = _with_numbers(_frame(table, dialect), dialect, request)
+    return SourceTable(path.name, frame, title_note(dialect.titles))
+
+
+def delimited_parts(path: Path, request: Request) -> Parts:
+    dialect = _dialect_of(path, request)
+    types = _without_small_numbers(_column_types(dialect, request))
+
+    def tables() -> Iterator[SourceTable]:
+        start = 0
+        with _parsing(dialect, types, request.encoding, quotes=True) as options:
+            for table in _gathered(pyarrow.csv.open_csv(str(path), *options)):
+                frame = _frame(table, dialect, start)
+                yield SourceTable(path.name, frame, title_note(dialect.titles))
+                start += len(table)
+
+    return Parts(tables(), partial(_with_numbers, dialect=dialect, request=request))
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(own.nbytes for own in waiting) >= PART_BYTES:
+            yield pa.Table.from_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.Table.from_batches(waiting)
+
+
+def _dialect_of(path: Path, request: Request) -> _Dialect:
+    known = known_keys(request.named_columns)
+    with open_text(path, request.encoding) as file:
         head = file.read(_HEAD_CHARACTERS)
     if head.count("\0") > len(head) / 4:  # UTF-16 without a byte-order mark
         raise UnicodeError
@@ -62,14 +106,7 @@ def read_delimited(path: Path, request: Request) -> SourceTable:
     dialect = max(dialects, key=lambda dialect: header_strength(dialect.header, known))
     if not dialect.sample and len(head) < _HEAD_CHARACTERS:
         raise InputError("The table has a header but no rows. Give one row for each answer.")
-    frame = without_filler(_frame(path, dialect, known, encoding))
-    _refuse_swallowed_rows(frame, dialect.delimiter)
-    if dialect.delimiter != "," and len(frame):
-        meanings = MEANING | {key(theirs): ours for ours, theirs in request.columns.items()}
-        meanings |= {key(name): role for role, names in request.roles.items() for name in names}
-        numbers = [name for name in frame if meanings.get(key(name), key(name)) not in _TEXTS]
-        frame = frame.assign(**{name: _with_decimal_points(frame[name]) for name in numbers})
-    return SourceTable(path.name, frame, title_note(dialect.titles))
+    return dialect
 
 
 def _dialect(head: str, delimiter: str, known: Set[str]) -> _Dialect:
@@ -80,18 +117,30 @@ def _dialect(head: str, delimiter: str, known: Set[str]) -> _Dialect:
     return _Dialect(delimiter, rows[:at], rows[at], rows[at + 1 :], numbered[at][1])
 
 
-def _frame(path: Path, dialect: _Dialect, known: Set[str], encoding: str) -> pd.DataFrame:
-    names = column_names(dialect.header)
-    types = {name: _column_type(name, n, dialect, known) for n, name in enumerate(names)}
-    try:
-        table = _table(path, dialect, types, encoding)
-    except pa.ArrowInvalid:
-        if _SMALL_NUMBER not in types.values():
-            raise
-        # Further down, a column of small numbers holds something else.
-        types = {name: _LEVELS if kind == _SMALL_NUMBER else kind for name, kind in types.items()}
-        table = _table(path, dialect, types, encoding)
-    return pd.DataFrame({name: _as_text(table[name]) for name in names}, copy=False)
+def _frame(table: pa.Table, dialect: _Dialect, start: int = 0) -> pd.DataFrame:
+    """`start` is the number of the table's first row in the file."""
+    frame = pd.DataFrame({name: _as_text(table[name]) for name in table.column_names}, copy=False)
+    frame = without_filler(frame.set_axis(frame.index + start))
+    _refuse_swallowed_rows(frame, dialect.delimiter)
+    return frame
+
+
+def _with_numbers(frame: pd.DataFrame, dialect: _Dialect, request: Request) -> pd.DataFrame:
+    if dialect.delimiter == "," or frame.empty:
+        return frame
+    meanings = MEANING | {key(theirs): ours for ours, theirs in request.columns.items()}
+    meanings |= {key(name): role for role, names in request.roles.items() for name in names}
+    numbers = [name for name in frame if meanings.get(key(name), key(name)) not in _TEXTS]
+    return frame.assign(**{name: _with_decimal_points(frame[name]) for name in numbers})
+
+
+def _column_types(dialect: _Dialect, request: Request) -> dict[str, pa.DataType]:
+    names, known = column_names(dialect.header), known_keys(request.named_columns)
+    return {name: _column_type(name, n, dialect, known) for n, name in enumerate(names)}
+
+
+def _without_small_numbers(types: dict[str, pa.DataType]) -> dict[str, pa.DataType]:
+    return {name: _LEVELS if kind == _SMALL_NUMBER else kind for name, kind in types.items()}
 
 
 def _column_type(name: str, position: int, dialect: _Dialect, known: Set[str]) -> pa.DataType:
@@ -123,6 +172,15 @@ def _as_text(column: pa.ChunkedArray) -> pd.Series:
 
 
 def _table(path: Path, dialect: _Dialect, types: dict[str, pa.DataType], encoding: str) -> pa.Table:
+    with _parsing(dialect, types, encoding, quotes=_has_quotes(path)) as options:
+        return pyarrow.csv.read_csv(str(path), *options)
+
+
+@contextmanager
+def _parsing(
+    dialect: _Dialect, types: dict[str, pa.DataType], encoding: str, *, quotes: bool
+) -> Iterator[tuple[Any, ...]]:
+    """Arrow's options, and its errors in our words."""
     ragged = []
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
@@ -132,8 +190,7 @@ def _table(path: Path, dialect: _Dialect, types: dict[str, pa.DataType], encodin
         return "error"
 
     try:
-        return pyarrow.csv.read_csv(
-            str(path),
+        yield (
             pyarrow.csv.ReadOptions(
                 column_names=list(types),
                 skip_rows=dialect.lines,
@@ -142,7 +199,7 @@ def _table(path: Path, dialect: _Dialect, types: dict[str, pa.DataType], encodin
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter,
-                newlines_in_values=_has_quotes(path),
+                newlines_in_values=quotes,
                 invalid_row_handler=on_ragged_row,
             ),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),

@@ -40,7 +40,7 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
     else:
         request = with_usual_facets(request)
     tables, later = _filtered([_long_form(table, request) for table in tables], request)
-    tables = [_answered(table, request) for table in tables]
+    tables = [_with_counts(_answered(table, request)) for table in tables]
     facets = [_facets(table, request) for table in tables]
     frame = _with_model_of_errors(_stack(tables, {name for own in facets for name in own}))
     if all(table.parsed for table in tables) and frame["answer"].isna().all():
@@ -67,7 +67,8 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
             missing=request.missing,
             deterministic=request.deterministic,
         )
-    _refuse_pooled_files(study.answers, tables, study.facets)
+    single = _single_rows(tables)
+    _refuse_pooled_files(study.answers, tables, study.facets, single)
     notes = [*(note for table in tables for note in table.notes), *study.provenance.notes]
     if any(table.parsed for table in tables):
         notes.append(_parse_note(study))
@@ -77,7 +78,7 @@ def assemble(tables: Sequence[SourceTable], request: Request, provenance: Proven
     if TARGET in request.columns and TARGET not in study.answers:
         raise InputError(UNUSABLE_TARGET)
     if not all(table.saved for table in tables):  # our own tables meet no guess
-        notes += review(study, frame, tables, request)
+        notes += review(study, frame, tables, request, single)
     study = replace(study, provenance=provenance.noting(*notes), instruments=request.instruments)
     return study.select(**later)
 
@@ -97,6 +98,19 @@ def _answered(table: SourceTable, request: Request) -> SourceTable:
         if not table.saved:
             refuse_total_row(table.frame, facets)
         return with_answers(table, facets, request)
+
+
+def _with_counts(table: SourceTable) -> SourceTable:
+    if table.counts is None:
+        return table
+    counts = table.counts.reindex(table.frame.index, fill_value=1)
+    return replace(table, frame=table.frame.assign(count=counts))
+
+
+def _single_rows(tables: Sequence[SourceTable]) -> np.ndarray | None:
+    """If files were counted as they were read, the stacked rows that were left single."""
+    counted = [t.frame.index.isin(t.counts.index) for t in tables if t.counts is not None]
+    return np.flatnonzero(~np.concatenate(counted)) if counted else None
 
 
 def _filtered(
@@ -136,7 +150,7 @@ def _facets(table: SourceTable, request: Request) -> list[str]:
 
 
 def _parse_note(study: Study) -> str:
-    counts = study.answers["status"].value_counts(sort=False)
+    counts = pd.Series(study.weights).groupby(study.answers["status"]).sum()
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
     return f"Answers were parsed from the replies' text; the whole input has {tally}."
 
@@ -188,12 +202,17 @@ def _locating(tables: Sequence[SourceTable], *, named: bool = True) -> Iterator[
 
 
 def _refuse_pooled_files(
-    answers: pd.DataFrame, tables: Sequence[SourceTable], facets: Sequence[str]
+    answers: pd.DataFrame,
+    tables: Sequence[SourceTable],
+    facets: Sequence[str],
+    single: np.ndarray | None,
 ) -> None:
     """Two files in one cell are repeats only if a column `run` or `repeat` says so."""
     if len(tables) == 1:
         return
     file = np.repeat(np.arange(len(tables)), [len(table.frame) for table in tables])
+    if single is not None:
+        answers, file = answers.iloc[single], file[single]
     names = [*facets, *(n for n in ("run", "repeat") if n in answers and not answers[n].hasnans)]
     asked = (answers["status"] != "error").to_numpy()  # a failed call may be made again elsewhere
     cell, levels = combinations(answers[asked], names)

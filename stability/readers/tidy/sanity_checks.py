@@ -29,9 +29,16 @@ _PREDICTION = re.compile(
 
 
 def review(
-    study: Study, frame: pd.DataFrame, tables: Sequence[SourceTable], request: Request
+    study: Study,
+    frame: pd.DataFrame,
+    tables: Sequence[SourceTable],
+    request: Request,
+    single: np.ndarray | None,
 ) -> Iterator[str]:
-    """Notes on the study that was built from the frame, row for row, or an error."""
+    """Notes on the study that was built from the frame, row for row, or an error.
+
+    Where rows were counted as they were read, `single` has those that were not.
+    """
     yield from _lookalike_levels(study)
     if "probability" in study.answers:
         yield _captured_mass(study, any(table.distributions for table in tables))
@@ -39,8 +46,9 @@ def review(
     unused = [name for name in frame if name not in kept]
     if unused:
         yield f"These columns were not used: {listing(unused, 12)}."
-    rows = _whole_cells(study)
-    sample, frame = replace(study, answers=study.answers.iloc[rows]), frame.iloc[rows]
+    rows = _whole_cells(study) if single is None else single
+    answers = study.answers if single is None else study.answers.drop(columns="count")
+    sample, frame = replace(study, answers=answers.iloc[rows]), frame.iloc[rows]
     source = tables[0]
     if not ("answer" in request.columns or source.parsed or source.melted):
         _refuse_answer_key(sample, frame, unused, source.origins)

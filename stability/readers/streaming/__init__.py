@@ -1,0 +1,1 @@
+"""Answers that outgrow memory, counted as their files are read."""
