@@ -1,7 +1,7 @@
 """Shares of variance at once, with no sampler."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from stability.decompose.moments import Moments
 from stability.decompose.moments_filling import TooSparse
 from stability.decompose.moments_intervals import share_intervals
 from stability.decompose.shares import by_term
-from stability.errors import InputError
+from stability.errors import InputError, listing
 from stability.spec.bind import Scales, bind, bind_accuracy
 from stability.spec.bound_model import BoundModel, ScaleKey
 from stability.spec.spec import Spec, as_spec
@@ -74,7 +74,7 @@ def shares_and_reasons(
         return MomentShares(pd.DataFrame(columns=COLUMNS), {}, [str(error)])
     scales = {model.key.scale for model in binding.models.values()}
     pooled = {m.key.label: m for m in _pooled(spec, study) if m.key.scale in scales}
-    reasons = [f"{block}: {why}" if block else why for block, why in binding.skipped.items()]
+    reasons = list(_skipped(binding.skipped))
     for label, model in (pooled | binding.models | bind_accuracy(spec, study)).items():
         try:
             tables.append(_table(model).assign(scale=label))
@@ -83,6 +83,13 @@ def shares_and_reasons(
             reasons.append(f"{label} has no shares by moments. {error} A fit can estimate them.")
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
     return MomentShares(table[COLUMNS], estimated, reasons)
+
+
+def _skipped(why_by_block: Mapping[str, str]) -> Iterator[str]:
+    """Each reason once, with the blocks that it holds for."""
+    for why in dict.fromkeys(why_by_block.values()):
+        blocks = [block for block, own in why_by_block.items() if block and own == why]
+        yield f"{listing(blocks, 3)}: {why}" if blocks else why
 
 
 def _pooled(spec: Spec, study: Study) -> Iterator[BoundModel]:

@@ -12,6 +12,7 @@ from stability.spec.spec import Scale, Spec
 from stability.study.categoricals import codes_of
 from stability.study.design.audit import audit_design
 from stability.study.design.cells import Cells
+from stability.study.design.factors import Design
 from stability.study.names import IDEA
 from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
@@ -38,16 +39,19 @@ def bind(
         raise InputError(f"{scale!r} is not a scale. Choose category, score or both.")
     known, models, skipped = known or {}, {}, {}
     for number, cells in enumerate(study.blocks):
-        design = None
+        designs: dict[int, Design] = {}  # by their cells, of which scores may have fewer
         for name in _scales(spec, scale, cells, study):
             key = ScaleKey(name, cells.name if number else "")
             if key.label in known:
                 models[key.label] = known[key.label]
                 continue
-            design = design or audit_design(cells.levels, study.roles, shared=cells.options.shared)
-            model = BoundModel(
-                spec, cells.keyed(study.keys) if name == "score" else cells, design, key
-            )
+            own = cells.scored(study.keys) if name == "score" else cells
+            if not len(own):
+                skipped[cells.name] = "Every answer is off the scale, so none has a score."
+                continue
+            if len(own) not in designs:
+                designs[len(own)] = audit_design(own.levels, study.roles, shared=own.options.shared)
+            model = BoundModel(spec, own, designs[len(own)], key)
             if obstacle := _obstacle(model):
                 skipped[cells.name] = obstacle
             else:
@@ -94,6 +98,8 @@ def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale
     by_family: dict[str | None, Scales] = {None: "both", "ordinal": "score"}
     wanted = asked or by_family.get(spec.family, "category")
     scales: list[Scale] = ["category", "score"] if wanted == "both" else [wanted]  # type: ignore[list-item]
+    if cells.options.continuous and "score" in scales:
+        return ["score"]
     optional = (asked is None and spec.family is None) or any(
         b.options.ordered for b in study.blocks
     )
@@ -107,8 +113,15 @@ def _obstacle(model: BoundModel) -> str | None:
     cells = model.cells
     by_idea = not cells.options.shared and IDEA in cells.levels
     idea = codes_of(cells.levels[IDEA]) if by_idea else np.zeros(len(cells), int)
-    row, option = np.nonzero(cells.frequencies)
-    if len(np.unique(idea[row].astype(int) * len(cells.options) + option)) == idea.max() + 1:
+    if cells.options.continuous and model.key.scale != "score":
+        return f"Numbers have no categories. Use {setting('scale', 'score')}."
+    if cells.options.continuous:
+        constant = np.ptp(cells.values.value) == 0
+    else:
+        row, option = np.nonzero(cells.frequencies)
+        chosen = np.bincount(idea[row].astype(int) * len(cells.options) + option)
+        constant = np.count_nonzero(chosen) == idea.max() + 1
+    if constant:
         scope = "to each idea" if by_idea else "in this block" if cells.name else "in the study"
         return f"Every answer {scope} is the same, so there is no variance to decompose."
     if by_idea and (joint := model.design.factor_of(IDEA)) and len(joint) > idea.max() + 1:

@@ -118,6 +118,25 @@ def test_relabelling_an_ideas_own_options_changes_nothing():
     pd.testing.assert_frame_equal(*tables)
 
 
+def test_numbers_have_the_shares_of_the_same_scores():
+    study = study_of(np.random.default_rng(6).multinomial(4, chances((3, 5, 4))))
+    numbers = st.Study.from_frame(study.answers.drop(columns="option_set"), numeric=True)
+    found, expected = st.moment_shares(numbers), st.moment_shares(study, scale="score")
+    pd.testing.assert_frame_equal(found.iloc[:, :3], expected.iloc[:, :3])
+    with pytest.raises(st.InputError, match="no categories"):
+        st.moment_shares(numbers, scale="category")
+
+
+def test_answers_off_the_scale_are_left_out_of_the_scores():
+    counts = np.random.default_rng(7).multinomial(4, chances((3, 5, 4)))
+    unsure = np.ones((3, 5, 4, 1), int)
+    counts[0, 0, 0] = 0
+    frame = study_of(np.append(counts, unsure, -1)).answers.drop(columns="option_set")
+    frame["answer"] = frame["answer"].cat.rename_categories({"3": "unsure"})
+    found = st.moment_shares(st.Study.from_frame(frame, off_scale=["unsure"]), scale="score")
+    pd.testing.assert_frame_equal(found, st.moment_shares(study_of(counts), scale="score"))
+
+
 def test_accuracy_has_the_shares_of_right_and_wrong():
     frame = study_of(np.random.default_rng(4).multinomial(4, chances((3, 5, 4)))).answers
     table = st.moment_shares(st.Study.from_frame(frame.assign(target=1).drop(columns="option_set")))

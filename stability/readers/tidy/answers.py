@@ -21,7 +21,7 @@ from stability.readers.tidy.row_options import (
 )
 from stability.readers.tidy.typed_numbers import plain_numbers, typed_number
 from stability.readers.tidy.wide_to_long import weighted_rows
-from stability.study.categoricals import as_text, label, recode
+from stability.study.categoricals import as_text, drop_unused, label, recode
 from stability.study.names import IDEA, MAX_CATEGORIES, MAX_OPTIONS, MISSING
 from stability.study.options import as_number, spelling, undeclared_numbers
 from stability.study.validation import RowError, refuse_too_many_levels
@@ -85,6 +85,8 @@ def _without_missing_marks(part: SourceTable, request: Request) -> SourceTable:
 def _refuse_free_text(answer: pd.Series, declared: bool) -> None:
     """Stop before comparing the spellings of far more answers than there can be options."""
     distinct = answer.cat.categories if answer.dtype == "category" else answer[:100_000].unique()
+    if answer.dtype == "category" and len(distinct) > MAX_CATEGORIES:  # Some may not occur.
+        distinct = drop_unused(answer.to_frame("answer"), ["answer"])["answer"].cat.categories
     if not declared and len(distinct) > MAX_CATEGORIES:
         texts = [as_text(value) for value in distinct[:MAX_OPTIONS]]
         numbers = [text for text in texts if typed_number(text)]
