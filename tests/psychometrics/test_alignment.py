@@ -80,6 +80,20 @@ def test_every_layout_of_peoples_answers_gives_the_same(tmp_path):
         pd.testing.assert_frame_equal(st.alignment(study, people, missing=[-1]), expected)
 
 
+def test_a_published_table_is_read_as_it_was_typed(tmp_path):
+    rows = ["North;a;1;0,25;1 200", "NORTH;A;2;0,75;1200", "North;b;1;1;800", "Total;;;2;3200"]
+    (path := tmp_path / "people.csv").write_text("\n".join(["group;idea;answer;share;n", *rows]))
+    study = study_of(answers(a="12", b="11"))
+    table = st.alignment(study, path, per_idea=True).query("measure == 'total_variation'")
+    assert table[["group", "uncorrected", "people"]].to_numpy().tolist() == [
+        ["North", 0.25, 1200],
+        ["North", 0, 800],
+    ]
+    path.write_text(path.read_text().replace("800", "2.000"))
+    with pytest.raises(st.InputError, match=r"'n' holds '2\.000'"):
+        st.alignment(study, path)
+
+
 def test_groups_are_matched_to_levels_but_single_persons_are_pooled():
     low, high = answers(a="11", b="11"), answers(a="55", b="55")
     both = pd.concat([low.assign(profile="x"), high.assign(profile="y")])

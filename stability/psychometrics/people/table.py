@@ -1,6 +1,7 @@
 """People's answers, or their distributions, as a user brings them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from stability.metrics.levels import level_codes, levels_of
 from stability.psychometrics.side_tables import TableSource, open_table, published_files
 from stability.published.load import loader_of
 from stability.readers.tidy.columns import ALIASES
-from stability.study.categoricals import combinations, key, label, recode
+from stability.readers.tidy.typed_numbers import typed_number
+from stability.study.categoricals import as_text, combinations, key, recode
 from stability.study.design.cells import Cells
 from stability.study.names import IDEA, MISSING, MODEL
 from stability.study.options import as_number, spelling
@@ -28,7 +30,9 @@ _NAMES = {
     "weight": ["weight"],
     GROUP: [GROUP],
 }
-_AMOUNTS = ("count", "n", "probability", "weight")
+_WHOLE = ("count", "n")
+_AMOUNTS = (*_WHOLE, "probability", "weight")
+_POINT_OF_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def read_people(
@@ -59,7 +63,8 @@ def read_people(
         if IDEA not in study.facets and "answer" in table:
             table[IDEA] = ideas[0]
         if not {IDEA, "answer"} <= set(table):
-            asked = frame.rename(columns=label).filter(ideas)
+            headings = _respelled(frame.columns.to_series(), ideas)
+            asked = frame.set_axis(headings.to_numpy(), axis=1).loc[:, headings.isin(ideas).array]
             if asked.empty:
                 raise InputError(
                     "People's answers need the columns 'idea' and 'answer', or a column for each "
@@ -69,21 +74,24 @@ def read_people(
             long = asked.astype(object).melt(var_name=IDEA, value_name="answer", ignore_index=False)
             table = long.join(table.drop(columns=[IDEA, "answer"], errors="ignore"))
         table = table.reset_index(drop=True)
-        table = table.assign(
-            **{n: _amounts(c) if n in _AMOUNTS else recode(c) for n, c in table.items()}
-        )
-        if "probability" in table and table["probability"].max() > 1:
-            table["probability"] /= 100
-        answer = recode(table["answer"], spelling)
-        blank = answer.isna().to_numpy() | _declined(study, table.assign(answer=answer), missing)
-        if not (valid := table[IDEA].isin(ideas) & ~blank).any():
+        for own in table.columns.drop([*_AMOUNTS, "answer"], errors="ignore"):
+            table[own] = _respelled(
+                table[own], levels_of(study, own) if own in study.facets else ()
+            )
+        if not (studied := table[IDEA].isin(ideas)).any():
             raise InputError(
                 f"No answer is to one of the study's questions ({listing(ideas, 3)}); these are "
                 f"to {listing(table[IDEA].cat.categories, 3)}. Use the same names."
             )
-        if "probability" in table and "n" in table and "count" not in table:
-            table["count"] = table.pop("probability") * table.pop("n")
-        return table.assign(answer=answer)[valid].reset_index(drop=True)
+        table = table[studied]
+        table = table.assign(**{n: _amounts(table[n], n) for n in _AMOUNTS if n in table})
+        if "probability" in table and table["probability"].max() > 1:
+            table["probability"] /= 100
+        answer = recode(table["answer"], spelling)
+        blank = answer.isna().to_numpy() | _declined(study, table.assign(answer=answer), missing)
+        if blank.all():
+            raise InputError("Every answer to the study's questions is blank. Fill them in.")
+        return table.assign(answer=answer)[~blank].reset_index(drop=True)
 
 
 def options_by_idea(study: Study, cells: Cells) -> dict[str, dict[str, int]]:
@@ -107,6 +115,8 @@ def weights_of(people: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     if counts is None and "probability" in people:
         return people["probability"].to_numpy(), np.zeros(len(people))
     counts = np.ones(len(people)) if counts is None else counts.to_numpy()
+    if "count" not in people:
+        counts = counts * np.asarray(people.get("probability", 1.0))
     weights = np.asarray(people.get("weight", 1.0))
     return counts * weights, counts * weights**2
 
@@ -123,10 +133,25 @@ def _declined(study: Study, people: pd.DataFrame, missing: Sequence[object]) -> 
     return np.array(declined, bool)[row]
 
 
-def _amounts(column: pd.Series) -> pd.Series:
-    texts = recode(column, lambda value: label(value).removesuffix("%").strip())
-    numbers = texts.map(as_number).astype(float)
+def _respelled(column: pd.Series, levels: Collection[str]) -> pd.Series:
+    """Names as the study spells them, and others in their commonest spelling."""
+    names, known = recode(column), set(levels)
+    usual = {spelling(name): name for name in (*names.value_counts().index[::-1], *levels)}
+    return recode(names, lambda name: str(name) if name in known else usual[spelling(name)])
+
+
+def _amounts(column: pd.Series, name: str) -> pd.Series:
+    texts = recode(column, lambda value: as_text(value).removesuffix("%").strip())
+    numbers = texts.map(_whole_number if name in _WHOLE else as_number).astype(float)
     if len(faulty := texts[~(numbers >= 0)]):
         found = listing(faulty.astype("str").fillna("").unique())
-        raise InputError(f"{column.name!r} holds {found}. Give every row a number of at least 0.")
+        kind = "a whole number, written as in 1250" if name in _WHOLE else "a number of at least 0"
+        raise InputError(f"{name!r} holds {found}. Give every row {kind}.")
     return numbers
+
+
+def _whole_number(text: str) -> float | None:
+    """`1,200` is 1200. `2.000` could be 2 or 2000, and so is neither."""
+    typed = None if _POINT_OF_THOUSANDS.fullmatch(text) else typed_number(text)
+    number = typed.readings.get(".") if typed else None
+    return number if number is not None and number.is_integer() else None
