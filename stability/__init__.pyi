@@ -22,6 +22,7 @@ from .api.plots import plot_correlations as plot_correlations
 from .api.plots import plot_decomposition as plot_decomposition
 from .api.plots import plot_effects as plot_effects
 from .api.plots import plot_metrics as plot_metrics
+from .api.plots import plot_moment_shares as plot_moment_shares
 from .api.plots import plot_per_level as plot_per_level
 from .api.plots import plot_per_model as plot_per_model
 from .api.plots import plot_plan as plot_plan

@@ -14,7 +14,7 @@ from stability.report.elements import Section
 from stability.report.first_screen import first_screen
 from stability.report.output.folder import check_folder, write_files
 from stability.report.output.terminal import show
-from stability.report.sections import provenance, shares
+from stability.report.sections import moment_shares, provenance, shares
 from stability.report.tables import Description, Estimates
 from stability.study.study import Study
 
@@ -92,6 +92,7 @@ def _begin(description: Description, out: Path, *, fitted: bool) -> None:
     """Say what was read, so that a misread file can be stopped before a long fit."""
     check_folder(out, description, fitted=fitted)
     show(*alerts(description), provenance.what_was_read(description.study))
+    show(moment_shares.in_terminal(description))
 
 
 def _finish(description: Description, out: Path, estimates: Estimates | None) -> None:

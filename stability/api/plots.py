@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import pandas as pd
 from matplotlib.axes import Axes
 
+from stability.decompose import moments_table
 from stability.errors import InputError, listing
 from stability.metrics.stability import agreement, consistency, robustness
 from stability.psychometrics.covariance.correlations import correlations
@@ -14,7 +15,14 @@ from stability.psychometrics.covariance.structure import acquiescence, structure
 from stability.report.elements import Figure
 from stability.report.figures import to_matplotlib
 from stability.report.figures.palette import Palette
-from stability.report.sections import accuracy, diagnostics, effects, metrics, share_views
+from stability.report.sections import (
+    accuracy,
+    diagnostics,
+    effects,
+    metrics,
+    moment_shares,
+    share_views,
+)
 from stability.report.sections import comparison as ranking
 from stability.report.sections import plan as planning
 from stability.report.sections.instruments import attributes, people, scores
@@ -54,6 +62,20 @@ def plot_decomposition(
     }
     table, what = views[_one_of("view", view, views)]
     return _drawn(term_figures(Estimates(fit), _rows(table(), "scale", scale), what)[0], ax)
+
+
+def plot_moment_shares(study: Study, scale: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each term's share by the method of moments, with its 95% interval.
+
+    Parameters
+    ----------
+    study, scale
+        A study, and one of the scales of its `moment_shares`. By default the first.
+    ax
+        The axes to draw on, which are returned. By default, those of a new figure.
+    """
+    rows = _rows(moments_table.moment_shares(study), "scale", scale)
+    return _drawn(next(moment_shares.figures(rows, Palette.of(study.roles))), ax)
 
 
 def plot_per_model(fit: "Fit", scale: str | None = None, *, ax: Axes | None = None) -> Axes:

@@ -1,14 +1,17 @@
 """Problems with the input or the fit that could change the main finding, a sentence to a kind."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from stability.errors import setting
 from stability.report.elements import Alert, Caution
 from stability.report.headline import Headline
 from stability.report.sections import diagnostics, non_answers
 from stability.report.sections.instruments import psychometrics
-from stability.report.tables import Description, Estimates
+from stability.report.tables import Description, Estimates, is_whole
 from stability.report.wording import joined, shortened, whole_percent
+from stability.study.names import IDEA
+from stability.study.study import Study
 
 _NOTABLE = 0.01  # Smaller fractions of non-answers or of empty cells are reported further down.
 _LARGE_SHARE = 0.05  # The priors' say in a smaller share cannot change the main finding.
@@ -28,19 +31,21 @@ def alerts(description: Description, estimates: Estimates | None = None) -> list
     return [Alert(text) for text in texts if text]
 
 
-def on_input(description: Description, top: Headline | None) -> Caution | None:
+def on_input(description: Description, top: Headline[Any] | None) -> Caution | None:
     problems = [*_of_replies(description), *(_of_design(top) if top else ())]
     return Caution(f"Keep in mind that {'; '.join(problems)}.") if problems else None
 
 
-def on_fit(top: Headline) -> Caution | str:
-    estimates = top.estimates
-    if set(top.labels) & set(estimates.unconverged):
+def on_fit(top: Headline[Estimates]) -> Caution | str:
+    if not top.converged:
         return ""
-    checks = top.rows_of(estimates.checks)
+    estimates = top.results
+    checks = estimates.behind(estimates.checks, top.labels)
     # Trait scores are decomposed from the answers themselves, and the fit only fills in gaps.
     fills_in = top.imputed >= _NOTABLE
-    priors = top.rows_of(estimates.prior_sensitivity).merge(estimates.decomposition)
+    priors = estimates.behind(estimates.prior_sensitivity, top.labels).merge(
+        estimates.decomposition
+    )
     leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
     leans &= fills_in or not top.of_traits
     text = "The statistical fit converged and passed its checks against the answers"
@@ -72,22 +77,43 @@ def _of_replies(description: Description) -> Iterator[str]:
         yield f"answers within a run move together for {models}, so shares may look too certain"
 
 
-def _of_design(top: Headline) -> Iterator[str]:
-    estimates = top.estimates
-    if top.coverage < 1:
+def _of_design(top: Headline[Any]) -> Iterator[str]:
+    results, first = top.results, top.results.model(top.labels[0])
+    fitted = isinstance(results, Estimates)
+    if top.coverage < 1 and is_whole(top.labels[0]):
+        covered, asked = (
+            sum(cells.levels[IDEA].nunique() for cells in blocks)
+            for blocks in (top.blocks, results.study.blocks)
+        )
+        others = (
+            "have no ordered scale with two ends" if first.key.scale == "score" else "are numbers"
+        )
+        yield f"this covers {covered:,} of the {asked:,} questions, since the others {others}"
+    elif top.coverage < 1:
         yield (
             f"this covers {whole_percent(top.coverage)} of the answered prompts, since the others "
             "differ in options or design"
         )
-    left_out = estimates.audit[estimates.audit["kind"] == "left out"]
-    if len(left_out) and not top.of_accuracy:
-        yield f"at least one {joined(left_out['facets'])} has no valid answer at all"
+    if first.key.scale == "score" and (rate := off_scale_rate(results.study)) >= _NOTABLE:
+        example = next(o.off_scale[0] for o in results.study.option_sets if o.off_scale)
+        yield f"answers such as “{shortened(example, 30)}” ({whole_percent(rate)}) have no score"
+    if fitted and not top.of_accuracy:
+        left_out = results.audit[results.audit["kind"] == "left out"]
+        if len(left_out):
+            yield f"at least one {joined(left_out['facets'].unique())} has no valid answer at all"
     if top.imputed >= _NOTABLE:
         yield (
             f"{whole_percent(top.imputed)} of the pairings of a model with a prompt have no answer "
-            "and are filled in by the fit"
+            f"and are {'filled in by the fit' if fitted else 'taken to be like the others'}"
         )
     if "residual" in set(top.shares["source"]) and not top.of_traits:
         yield "with too few repeats, some effects of the prompt are counted as unexplained"
-    if not estimates.model(top.labels[0]).cells.options.shared:
+    if not first.cells.options.shared:
         yield "options differ by question, so only variation within questions is counted"
+
+
+def off_scale_rate(study: Study) -> float:
+    """The fraction of the valid answers, cell by cell, that have no score."""
+    blocks = [cells for cells in study.blocks if cells.options.ordered]
+    unscored = sum(cells.frequencies[:, len(cells.options.scale) :].sum() for cells in blocks)
+    return unscored / sum(map(len, blocks))

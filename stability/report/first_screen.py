@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from stability.metrics.distances import TOTAL_VARIATION
+from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN
 from stability.report import cautions
 from stability.report.elements import Element, Figure, Lead
 from stability.report.headline import ASKING, LEFT_OVER, PERSONA, Headline
 from stability.report.sections import accuracy, metrics
 from stability.report.sections.instruments import people
-from stability.report.tables import Description, Estimates
+from stability.report.tables import Description, Estimates, is_whole
 from stability.report.wording import (
     Format,
     columns_of,
@@ -27,22 +28,28 @@ from stability.report.wording import (
     with_interval,
 )
 from stability.study.names import IDEA, MODEL
+from stability.study.study import Study
 
 MOST_SENTENCES = 5  # with the alerts
 _BY_CHANCE = 0.05  # of the 95% intervals of differences that are truly zero exclude zero
 _STEADY = 0.1  # A model that changes its answer less often than this is called steady.
+_WITHOUT_A_FIT = (
+    "To test a claim such as “model X scores higher than model Y”, run stability analyze."
+)
 
 
 def first_screen(description: Description, estimates: Estimates | None) -> list[Element]:
     """What follows the alerts. If they leave too little room, the figure's numbers give way."""
     figure: Figure | None
-    if estimates and len(estimates.decomposition) and len((top := Headline(estimates)).shares):
-        lead, numbers, claim, figure = _verdict(top), _split(top), _claim(top), top.figure
-        trust = [cautions.on_input(description, top), cautions.on_fit(top)]
-    else:
+    top = _headline(description, estimates)
+    trust: list[Element | None] = [cautions.on_input(description, top)]
+    if top is None:
         lead, figure = _agreement(description)
-        numbers, claim = _consistency(description), _no_shares(estimates)
-        trust = [cautions.on_input(description, None)]
+        numbers, claim = _consistency(description), _no_shares(description, estimates)
+    else:
+        lead, numbers, figure = _verdict(top), _split(top), top.figure
+        claim = _claim(top) if estimates else _WITHOUT_A_FIT
+        trust += [cautions.on_fit(top)] if estimates else []
     if len(description.accuracy):
         lead, figure = _accuracy(description.accuracy)
     elif len(description.alignment):
@@ -53,8 +60,25 @@ def first_screen(description: Description, estimates: Estimates | None) -> list[
     return [*(part for part in ordered if part and part in kept), *filter(None, [figure])]
 
 
-def _verdict(top: Headline) -> str:
-    """The part of the prompt that matters most, against the model."""
+def _headline(description: Description, estimates: Estimates | None) -> Headline[Any] | None:
+    """Without a fit an inventory has none, since single answers would misstate its traits."""
+    top: Headline[Any]
+    if estimates and len(estimates.decomposition):
+        top = Headline(estimates)
+    elif not estimates and description.models and not _has_traits(description.study):
+        top = Headline(description)
+    else:
+        return None
+    return top if len(top.shares) else None
+
+
+def _has_traits(study: Study) -> bool:
+    ordered = any(options.ordered for options in study.option_sets)
+    return ordered and study.keys is not None and not study.has_target
+
+
+def _verdict(top: Headline[Any]) -> str:
+    """One model's variance over the prompts, against the variance of the models' means."""
     shares, noun = top.shares, f"the {top.noun}"
     sizes = shares.groupby("source")["mean"].mean()
     mostly = shares["name"][shares["source"].isin(LEFT_OVER) & (shares["source"].map(sizes) > 0.5)]
@@ -68,21 +92,24 @@ def _verdict(top: Headline) -> str:
         return f"Changing {name} accounts for {spanned(own['mean'])} of the variation in {noun}."
     both = own.merge(shares[shares["source"] == MODEL], on="trait", suffixes=("", "_model"))
     more, less = both["lower"] > both["upper_model"], both["upper"] < both["lower_model"]
+    gap = "the typical gap between models"
     if more.any() and less.any():
         return (
-            f"Changing {name} moves {more.sum()} of the {len(both)} {top.noun} more than changing "
-            f"the model does, and {less.sum()} less{rest}."
+            f"Changing {name} moves {more.sum()} of a model's {len(both)} {top.noun} by more than "
+            f"{gap}, and {less.sum()} by less{rest}."
         )
     if not (clear := (more | less).sum()):
         return f"It is unclear whether {name} or the choice of model moves {noun} more{rest}."
-    moved = noun if clear == len(both) else f"{clear} of the {len(both)} {top.noun}"
+    moved = f"a model's {top.noun}"
+    if clear < len(both):
+        moved = f"{clear} of a model's {len(both)} {top.noun}"
     # Without repeats, some of the prompt's effects are in the residual.
     hedge = ", as far as this design can tell" if less.any() and "residual" in sizes else ""
     direction = "more" if more.any() else "less"
-    return f"Changing {name} moves {moved} {direction} than changing the model does{hedge}{rest}."
+    return f"Changing {name} moves {moved} by {direction} than {gap}{hedge}{rest}."
 
 
-def _split(top: Headline) -> str:
+def _split(top: Headline[Any]) -> str:
     """Every source's share, the largest first."""
     left_over = top.shares["source"].isin(LEFT_OVER)
     by_name = top.shares[~left_over].groupby("name")["mean"]
@@ -97,9 +124,9 @@ def _split(top: Headline) -> str:
     return f"Of the variation in {of}, {joined(parts, len(parts))}{rest}."
 
 
-def _claim(top: Headline) -> str:
+def _claim(top: Headline[Estimates]) -> str:
     """What the study supports of a statement about a model."""
-    comparisons = top.estimates.comparisons
+    comparisons = top.results.comparisons
     if not comparisons:
         return _flips(top)
     if top.of_accuracy and len(comparisons[""].scores) == 1:
@@ -134,14 +161,15 @@ def _allowing_for(facets: Iterable[str]) -> str:
     return f"allowing for other {nouns} like these" if nouns else "allowing for chance"
 
 
-def _flips(top: Headline) -> str:
+def _flips(top: Headline[Estimates]) -> str:
     from stability.posterior.triage import ANY
 
-    triage = top.estimates.triage
-    if triage.empty:
+    triage = top.results.triage
+    if triage.empty or any(cells.options.as_numbers for cells in top.blocks):
         return ""
-    first = triage[triage["scale"] == triage["scale"].iloc[0]]
-    chance = first["mean"][first["cause"] == ANY].mean()
+    if not is_whole(top.labels[0]):
+        triage = triage[triage["scale"] == triage["scale"].iloc[0]]
+    chance = triage["mean"][triage["cause"] == ANY].mean()
     meaning = "usually shows" if chance < _STEADY else "is weak evidence of"
     return (
         "Asked a question twice, each time with any of the study's prompts, a model gives two "
@@ -164,9 +192,13 @@ def _accuracy(table: pd.DataFrame) -> tuple[str, Figure]:
 
 
 def _distance_from_people(table: pd.DataFrame) -> tuple[str, Figure]:
-    rows = table[table["measure"] == TOTAL_VARIATION].sort_values("estimate")
-    changed = spanned(rows["estimate"].clip(lower=0))
-    lead = f"To match people's answers, {changed} of a model's answers would have to change."
+    measure = TOTAL_VARIATION if TOTAL_VARIATION in set(table["measure"]) else WASSERSTEIN
+    rows = table[table["measure"] == measure].sort_values("estimate")
+    distance = spanned(rows["estimate"].clip(lower=0))
+    change = f"{distance} of a model's answers would have to change"
+    if measure == WASSERSTEIN:
+        change = f"a model's answers would have to move by {distance} of the scale on average"
+    lead = f"To match people's answers, {change}."
     return lead, _with_numbers(people.figure(rows), rows, percent)
 
 
@@ -184,12 +216,15 @@ def _agreement(description: Description) -> tuple[str, Figure | None]:
     if len(rows):
         facet = str(rows.groupby("facet")["estimate"].mean().idxmin())
         rows = rows[rows["facet"] == facet]
-        varying = ", depending on the model" * (len(rows) > 1)
-        lead = (
-            f"When only the {noun_for(facet)} changes, a model gives the same answer "
-            f"{spanned(rows['estimate'])} of the time{varying}."
-        )
-        caption = f"How often two {noun_for(facet, plural=True)} give the same answer"
+        varying, two = ", depending on the model" * (len(rows) > 1), noun_for(facet, plural=True)
+        found = f"a model gives the same answer {spanned(rows['estimate'])} of the time"
+        caption = f"How often two {two} give the same answer"
+        if metrics.of_numbers(description.study):
+            found = (
+                f"a model's answers agree at {spanned(rows['estimate'], decimal)} (1 is identical)"
+            )
+            caption = f"How close the answers under two {two} are"
+        lead = f"When only the {noun_for(facet)} changes, {found}{varying}."
     else:
         rows, caption = table[table["metric"] == "consistency"], "Consistency between repeats"
         lead = "No question was asked in two ways, so the effect of the way of asking is unknown."
@@ -206,14 +241,17 @@ def _consistency(description: Description) -> str:
         return ""
     if description.study.deterministic and (values == 1).all():
         return "The answers are declared deterministic, so repeats are taken to agree."
+    numbers = metrics.of_numbers(description.study)
+    least = "answers are as far apart as can be" if numbers else "every option is equally likely"
     return (
         f"Consistency is {spanned(values, decimal)} when the same prompt is repeated, on a scale "
-        "from 0 (every option is equally likely) to 1 (always the same answer)."
+        f"from 0 ({least}) to 1 (always the same answer)."
     )
 
 
-def _no_shares(estimates: Estimates | None) -> str:
+def _no_shares(description: Description, estimates: Estimates | None) -> str:
     if estimates is None:
-        return "To split the variation between model, question and prompt, run stability analyze."
+        what = "each trait's score" if _has_traits(description.study) else "the answers"
+        return f"To split the variation in {what} between model and prompt, run stability analyze."
     games = ", but the games' results are under “Preferences in games”" * bool(estimates.choice_fit)
     return f"There is no variation to split between model, question and prompt{games}."

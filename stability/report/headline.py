@@ -6,12 +6,13 @@ from itertools import combinations
 
 import pandas as pd
 
+from stability.decompose.shares import HIGHER_ORDER, name_of, source_of
 from stability.psychometrics.subscales import SUBSCALE
 from stability.report.elements import Figure
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar, Chart, Interval, Row
 from stability.report.figures.palette import USUAL
-from stability.report.tables import Estimates
+from stability.report.tables import Description, Estimates
 from stability.report.wording import (
     intervals,
     joined,
@@ -20,6 +21,7 @@ from stability.report.wording import (
     trait_names,
     whole_percent,
 )
+from stability.study.design.cells import Cells
 from stability.study.names import IDEA, MODEL
 
 ASKING, PERSONA = "asking", "profile"
@@ -39,33 +41,47 @@ _NAMES = {  # in the order shown
 
 
 @dataclass(frozen=True, eq=False)
-class Headline:
+class Headline[Results: (Description, Estimates)]:
     """Accuracy for a benchmark, traits for an inventory, scores for ratings, else categories."""
 
-    estimates: Estimates
+    results: Results
 
     @cached_property
+    def _traits(self) -> pd.DataFrame:
+        """The shares of the traits' scores, which only a fit gives."""
+        if isinstance(self.results, Description) or self.of_accuracy:
+            return pd.DataFrame()
+        table = self.results.score_decomposition
+        return table.assign(trait=trait_names(table[SUBSCALE])).dropna(subset="mean")
+
+    @property
     def of_traits(self) -> bool:
-        return not self.of_accuracy and self.estimates.score_decomposition["mean"].notna().any()
+        return len(self._traits) > 0
 
     @property
     def of_accuracy(self) -> bool:
-        return self.estimates.model(self.estimates.main_scale).key.scale == "accuracy"
+        return self.results.model(self.results.main_scale).key.scale == "accuracy"
 
     @cached_property
     def labels(self) -> list[str]:
         """The values of `scale` that it rests on. Only an inventory can have several."""
-        if self.of_traits:
-            return list(self.estimates.score_decomposition.dropna(subset="mean")["scale"].unique())
-        return [self.estimates.main_scale]
+        return list(self._traits["scale"].unique()) if self.of_traits else [self.results.main_scale]
 
     @property
     def noun(self) -> str:
         if self.of_accuracy:
             return "right and wrong answers"
-        model = self.estimates.model(self.labels[0])
-        rated = model.key.scale == "score" and len(model.cells.options) != 2
+        model = self.results.model(self.labels[0])
+        options = model.cells.options
+        rated = model.key.scale == "score" and options.ends and len(options.scale) != 2
         return "trait scores" if self.of_traits else "ratings" if rated else "answers"
+
+    @property
+    def converged(self) -> bool:
+        if isinstance(results := self.results, Description):
+            return True
+        fitted = {own for label in self.labels for own in results.fitted_for(label)}
+        return fitted.isdisjoint(results.unconverged)
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -73,7 +89,7 @@ class Headline:
         if self.of_traits:
             table = pd.concat(map(self._of_traits, self.labels))
         else:
-            table = self.estimates.by_source.rename(columns={"term": "source"}).assign(trait="")
+            table = self.results.by_source.rename(columns={"term": "source"}).assign(trait="")
             table = self.rows_of(table).dropna(subset="mean")
         table = table.sort_values("source", key=lambda s: s.map([*_NAMES].index), kind="stable")
         return table.assign(name=table["source"].map(_NAMES))
@@ -81,55 +97,54 @@ class Headline:
     @cached_property
     def figure(self) -> Figure:
         of = "each trait's score" if self.of_traits else f"the {self.noun}"
-        state = " (not converged)" if set(self.labels) & set(self.estimates.unconverged) else ""
+        state = "" if self.converged else " (not converged)"
         caption = f"What accounts for the variation in {of}{state}"
         return self._stacked(caption) if self.of_traits else self._bars(caption)
 
     @property
     def imputed(self) -> float:
         """The fraction of cells without a valid answer, on the scale that has most."""
-        return max(self.estimates.model(label).design.imputed for label in self.labels)
+        return max(self.results.model(label).design.imputed for label in self.labels)
+
+    @cached_property
+    def blocks(self) -> list[Cells]:
+        """Those that it rests on, where a study falls into several."""
+        return [cells for label in self.labels for cells in self.results.blocks_of(label)]
 
     @property
     def coverage(self) -> float:
-        """The fraction of the answered cells that it rests on, where a study falls into blocks."""
-        fit = self.estimates.fit
-        blocks = fit.study.blocks
+        """The fraction of the answered cells that are in its blocks."""
+        blocks, whole = self.blocks, self.results.study.blocks
         if self.of_accuracy:
-            models = (posterior.model for posterior in fit.posteriors.values())
-            blocks = tuple(model.cells for model in models if model.key.scale == "accuracy")
-        return sum(len(self.estimates.model(n).cells) for n in self.labels) / sum(map(len, blocks))
+            blocks = [self.results.model(self.labels[0]).cells]
+            models = self.results.models.values()
+            whole = tuple(model.cells for model in models if model.key.scale == "accuracy")
+        return sum(map(len, blocks)) / sum(map(len, whole))
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["scale"].isin(self.labels)]
 
     def described(self, source: str) -> str:
         """A source's name, with the facets that it stands for where the name does not say."""
-        from stability.decompose.shares import source_of
-
-        factors = (f for label in self.labels for f in self.estimates.model(label).design.factors)
+        factors = (f for label in self.labels for f in self.results.model(label).design.factors)
         facets = [name for f in factors if source_of((f,)) == source for name in f.facets]
         nouns = joined(dict.fromkeys(map(noun_for, facets)))
         return _NAMES[source] + (f" ({nouns})" if source in (ASKING, "confounded") else "")
 
     def _of_traits(self, label: str) -> pd.DataFrame:
-        """Terms' errors are taken to be independent. The rough limits only decide the wording."""
-        from stability.decompose.shares import HIGHER_ORDER, name_of, source_of
-
-        factors = [f for f in self.estimates.model(label).design.factors if IDEA not in f.roles]
+        """Terms' errors are added as if independent; scripts/verdict_coverage.py measures that."""
+        factors = [f for f in self.results.model(label).design.factors if IDEA not in f.roles]
         sources = {name_of(t): source_of(t) for n in (1, 2) for t in combinations(factors, n)}
         sources |= {name: name for name in LEFT_OVER} | {HIGHER_ORDER: source_of(tuple(factors))}
-        table = self.estimates.score_decomposition
-        table = table.assign(trait=trait_names(table[SUBSCALE]))
-        table = table[table["scale"] == label].dropna(subset="mean")
-        table["source"] = table["term"].map(sources).fillna(HIGHER_ORDER)
+        table = self._traits[self._traits["scale"] == label]
+        table = table.assign(source=table["term"].map(sources).fillna(HIGHER_ORDER))
         table[_LIMITS] = table[_LIMITS].sub(table["mean"], axis=0) ** 2
         sums = table.groupby(["trait", "source"], sort=False)[["mean", *_LIMITS]].sum()
         sums[_LIMITS] = (sums[_LIMITS] ** 0.5 * [-1, 1]).add(sums["mean"], axis=0)
         return sums.reset_index()
 
     def _bars(self, caption: str) -> Figure:
-        table = self.shares
+        table: pd.DataFrame = self.shares
         names = [_capitalised(self.described(source)) for source in table["source"]]
         rows = [
             Row(
@@ -158,7 +173,7 @@ class Headline:
 
     def _colour(self, source: str) -> list[str]:
         usual = USUAL.get("perturbation" if source == ASKING else source)
-        return [usual] if usual else self.estimates.palette.stripes(source)
+        return [usual] if usual else self.results.palette.stripes(source)
 
 
 def _capitalised(text: str) -> str:

@@ -14,6 +14,7 @@ from stability.report.sections import (
     effects,
     methods,
     metrics,
+    moment_shares,
     non_answers,
     provenance,
     share_views,
@@ -56,6 +57,7 @@ def _questions(
         "What moves the answers?": [
             estimates and scores.score_shares(estimates, estimates.palette),
             decomposed and shares.decomposition(decomposed),
+            not estimates and moment_shares.on_page(description),
             estimates
             and effects.overview(
                 description.effects, description.option_shifts, description.position_bias
@@ -90,6 +92,7 @@ def _questions(
             non_answers.non_answers(description, estimates),
             scores.run_dependence(description),
             decomposed and provenance.estimand(decomposed),
+            provenance.mixed_scales(study),
             provenance.audit(estimates.audit if estimates else provenance.layout_of(study)),
             decomposed and diagnostics.predictive_checks(decomposed),
             decomposed and diagnostics.prior_sensitivity(decomposed),

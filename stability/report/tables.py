@@ -5,7 +5,7 @@ sections read, a CSV file of the same name, and a line in the index of the repor
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,10 @@ import pandas as pd
 
 from stability.decisions.accuracy import accuracy
 from stability.decisions.paired import overview
+from stability.decompose.moments import Moments
+from stability.decompose.moments_intervals import share_intervals
+from stability.decompose.moments_table import MomentShares, shares_and_reasons
+from stability.decompose.shares import by_source
 from stability.errors import InputError
 from stability.games.design import designs_of
 from stability.games.preferences import preferences
@@ -37,6 +41,9 @@ from stability.psychometrics.side_tables import TableSource
 from stability.psychometrics.subscales import SUBSCALE, memberships
 from stability.report.figures.palette import Palette
 from stability.report.wording import trait_names
+from stability.spec.bound_model import BoundModel
+from stability.study.design.cells import Cells
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.study import Study
 
 if TYPE_CHECKING:  # Importing these would load the sampler, which `describe` does without.
@@ -44,12 +51,12 @@ if TYPE_CHECKING:  # Importing these would load the sampler, which `describe` do
     from stability.games.choice_fit import ChoiceFit
     from stability.results.fit import Fit
     from stability.sampling.draws import Diagnostics
-    from stability.spec.bound_model import BoundModel
 
 MOST_SCALES = 6  # are shown on the page; the files hold them all
 MOST_INSTRUMENTS = 12  # get a figure
 _MOST_PAIRS = 300  # of models over all traits, which take a few seconds to compare
 
+_SCALES = ("accuracy", "score", "category")  # in the order in which a report prefers them
 _MEANING_OF_SCALE = {
     "category": "which option is chosen",
     "score": "how high the answer is",
@@ -84,6 +91,42 @@ class ResultTable:
 
 class _Results:
     registry: tuple[ResultTable, ...] = ()
+    study: Study
+
+    @property
+    def models(self) -> Mapping[str, BoundModel]:
+        """What is behind each value of the column `scale`: its key, its cells and its design."""
+        raise NotImplementedError
+
+    def model(self, label: str) -> BoundModel:
+        return self.models[label]
+
+    @cached_property
+    def palette(self) -> Palette:
+        return Palette.of(self.study.roles, [model.design for model in self.models.values()])
+
+    def title(self, label: str) -> str:
+        return f"{label}: {_MEANING_OF_SCALE[self.model(label).key.scale]}"
+
+    def blocks_of(self, label: str) -> list[Cells]:
+        """The study's blocks that a scale covers. That of all questions has several."""
+        model = self.model(label)
+        pooled = self.study.pooled[model.key.scale].blocks if is_whole(label) else [model.cells]
+        names = {cells.name for cells in pooled}
+        return [cells for cells in self.study.blocks if cells.name in names]
+
+    @cached_property
+    def main_scale(self) -> str:
+        """Accuracy; else a mixed survey as a whole; else the largest block. Scores come first."""
+
+        def rank(label: str) -> tuple[int, int]:
+            scale, block = self.model(label).key
+            if is_whole(label):
+                covered = sum(map(len, self.blocks_of(label))) / sum(map(len, self.study.blocks))
+                return 1 if covered > 0.5 else 3, _SCALES.index(scale)
+            return 4 if block else 0 if scale == "accuracy" else 2, _SCALES.index(scale)
+
+        return min((k for k, own in self.models.items() if own.key.scale in _SCALES), key=rank)
 
     def files(self, *, fitted: bool) -> dict[str, pd.DataFrame]:
         """The tables that `analyze` or else `describe` writes, by file name."""
@@ -108,6 +151,11 @@ class Description(_Results):
     metrics = ResultTable(
         "Each model's consistency, robustness and agreement",
         lambda d: describe(d.study),
+        in_describe=True,
+    )
+    moment_shares = ResultTable(
+        "Each term's share of the variance, by the method of moments",
+        lambda d: d.moments.table,
         in_describe=True,
     )
     scores = ResultTable(
@@ -204,6 +252,22 @@ class Description(_Results):
     )
 
     @cached_property
+    def moments(self) -> MomentShares:
+        return shares_and_reasons(self.study)
+
+    @property
+    def models(self) -> Mapping[str, BoundModel]:
+        return self.moments.models
+
+    @cached_property
+    def by_source(self) -> pd.DataFrame:
+        """The main scale's rows of `Fit.by_source`, by the method of moments."""
+        grouping = by_source(model := self.model(self.main_scale))
+        ends = share_intervals(Moments(model), grouping).clip(0, 1)
+        table = pd.DataFrame(ends.T, columns=["mean", "lower", "upper"])
+        return table.assign(scale=self.main_scale, term=grouping.names)
+
+    @cached_property
     def caveats(self) -> list[str]:
         return caveats(self.study)
 
@@ -214,10 +278,6 @@ class Description(_Results):
             return self.scores
         order = memberships(self.study)[SUBSCALE].drop_duplicates().reset_index(names="place")
         return self.scores.merge(order, "left").sort_values("place", kind="stable")
-
-    @cached_property
-    def palette(self) -> Palette:
-        return Palette.of(self.study.roles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,21 +323,20 @@ class Estimates(_Results):
         "How far each share depends on the priors", lambda e: e.fit.prior_sensitivity()
     )
 
+    @property
+    def study(self) -> Study:  # type: ignore[override]
+        return self.fit.study
+
     @cached_property
-    def main_scale(self) -> str:
-        """The label of the accuracy scale, or else the largest block's score or category scale."""
-        keys = {label: self.model(label).key for label in self.decomposition["scale"].unique()}
-        ranks = {
-            label: (bool(key.block), ("accuracy", "score", "category").index(key.scale))
-            for label, key in keys.items()
-        }
-        return min(ranks, key=ranks.__getitem__)
+    def models(self) -> Mapping[str, BoundModel]:
+        return {label: posterior.model for label, posterior in self.fit.posteriors.items()}
 
     @cached_property
     def comparisons(self) -> dict[str, "Comparison"]:
         """The models' scores on each trait; or else their score or accuracy, under the name "".
 
-        Unrelated traits are never averaged. With many models, only the first trait is compared.
+        Unrelated traits are never averaged, nor are the questions of a mixed survey. With many
+        models, only the first trait is compared.
         """
         from stability.decisions.compare import MOST_MODELS
 
@@ -289,6 +348,8 @@ class Estimates(_Results):
         if measure == "score" and len(traits := self.score_decomposition[SUBSCALE]):
             subscales = traits["instrument"] + "/" + traits["subscale"]
             chosen = list(dict.fromkeys(zip(trait_names(traits), subscales, strict=True)))
+        elif is_whole(self.main_scale):
+            return {}
         if len(chosen) * math.comb(models, 2) > _MOST_PAIRS:
             chosen = chosen[:1]
         comparisons = {}
@@ -315,17 +376,19 @@ class Estimates(_Results):
     def unconverged(self) -> list[str]:
         return [label for label, verdict in self.diagnostics.items() if not verdict.converged]
 
-    @cached_property
-    def palette(self) -> Palette:
-        designs = [posterior.model.design for posterior in self.fit.posteriors.values()]
-        return Palette.of(self.fit.study.roles, designs)
+    def fitted_for(self, label: str) -> list[str]:
+        """The scales whose sampler's runs and checks lie behind a scale's shares."""
+        if label in self.fit.posteriors:
+            return [label]
+        scale, names = self.model(label).key.scale, {own.name for own in self.blocks_of(label)}
+        fitted = {name: self.model(name) for name in self.fit.posteriors}
+        return [
+            k for k, own in fitted.items() if own.key.scale == scale and own.cells.name in names
+        ]
 
-    def model(self, label: str) -> "BoundModel":
-        """The statistical model behind a value of the column `scale`, with its key and design."""
-        return self.fit.posteriors[label].model
-
-    def title(self, label: str) -> str:
-        return f"{label}: {_MEANING_OF_SCALE[self.model(label).key.scale]}"
+    def behind(self, table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+        """The rows of a table of diagnostics that bear on these scales."""
+        return table[table["scale"].isin([own for n in labels for own in self.fitted_for(n)])]
 
     def kinds_of(self, label: str) -> set[str]:
         """The kinds of finding that the audit has for a scale's block."""
@@ -337,8 +400,19 @@ def choice_label(game: str) -> str:
     return f"choices[{game}]"
 
 
-def by_scale(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for label in table["scale"].unique()[:MOST_SCALES]:
+def is_whole(label: str) -> bool:
+    """Whether a scale takes a survey with mixed scales as one."""
+    return label.endswith(f"[{ALL_QUESTIONS}]")
+
+
+def by_scale(table: pd.DataFrame, *, details: bool = True) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A mixed survey as a whole comes first. Its blocks are `details`, but its accuracy is not."""
+    labels = sorted(
+        table["scale"].unique(), key=lambda label: (label != "accuracy", not is_whole(label))
+    )
+    if not details and any(map(is_whole, labels)):
+        labels = [label for label in labels if label == "accuracy" or is_whole(label)]
+    for label in labels[:MOST_SCALES]:
         yield label, table[table["scale"] == label]
 
 

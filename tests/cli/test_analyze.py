@@ -27,7 +27,8 @@ def analysis(stability, tmp_path_factory):
     frame["said"] = rng.choice(["-1", "0", "1", f"Hm {SCRIPT}"], len(frame))
     frame.to_csv(folder / "replies.csv", index=False)
     plain = frame.drop(columns="said").query("`$t_1$` == 'plain'")
-    plain.assign(answer=rng.integers(2, size=len(plain))).to_csv(folder / "plain.csv", index=False)
+    plain = plain.assign(answer=rng.integers(2, size=len(plain)), target=1)
+    plain.to_csv(folder / "plain.csv", index=False)
     (folder / "items.csv").write_text("idea,subscale\n@q1,+care\nq2,+care\nq3,fair\nq4,fair\n")
     result = stability(
         *("analyze", folder / "replies.csv", "--out", folder / "out", "--options", "-1,0,1"),
@@ -64,7 +65,7 @@ def test_files_and_columns(analysis):
     )
     tables = {f"{name}.csv" for name in (*headers, *views)}
     tables |= {"correlations.csv", "reliability.csv", "score_decomposition.csv"}
-    tables |= {"by_source.csv", "replies.csv", "effects.csv"}
+    tables |= {"by_source.csv", "replies.csv", "effects.csv", "moment_shares.csv"}
     tables |= {"triage.csv", "methods.md", "methods.tex", "methods-1.svg", "methods-1.pdf"}
     assert set(snapshot(analysis.out)) == tables | {"report.html", "diagnostics.json", "fit.nc"}
     sums = pd.read_csv(analysis.out / "decomposition.csv").groupby("scale")["mean"].sum()
@@ -73,7 +74,7 @@ def test_files_and_columns(analysis):
 
 
 def test_results_are_printed_in_the_order_they_become_known(analysis):
-    marks = ["model=LLM", "Sampling", "Findings", "Report:"]
+    marks = ["model=LLM", "by the method of moments", "Sampling", "Findings", "Report:"]
     places = [analysis.result.output.index(mark) for mark in marks]
     assert places == sorted(places)
     assert len(analysis.result.stdout.partition("Findings")[2].split()) < 250

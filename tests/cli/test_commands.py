@@ -25,7 +25,7 @@ def test_help_and_describe_import_only_what_they_need(answers, tmp_path):
     modules = imported_by("describe", answers, "--out", tmp_path / "out")
     assert "jinja2" in modules
     assert not {"pymc", "nutpie", "arviz", "arviz_stats", "numba", "matplotlib"} & modules
-    assert set(snapshot(tmp_path / "out")) == {"report.html", "metrics.csv"}
+    assert set(snapshot(tmp_path / "out")) == {"report.html", "metrics.csv", "moment_shares.csv"}
 
 
 def test_names_that_the_terminal_cannot_show_do_not_stop_a_run(tmp_path):
@@ -71,7 +71,7 @@ def test_options_reach_the_reader(stability, tmp_path):
     )
     assert "Options: 'yes', 'no', 'refusal' (nominal, per idea, declared)" in result.stdout
     assert "All 4 replies in the input hold" in Page(tmp_path / "out" / "report.html").text
-    assert "When only the lang changes" in result.stdout
+    assert "the way of asking (lang)" in result.stdout
     assert "declared deterministic" in result.stdout
     assert "--seed had no effect" in result.stdout
 

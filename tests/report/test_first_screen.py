@@ -64,7 +64,7 @@ def test_ratings_open_with_shares_that_make_up_the_whole(plain_fit, plain_estima
 
 def test_an_inventory_opens_with_its_traits_and_never_averages_them(inventory):
     text = text_of(inventory)
-    assert "Changing the persona moves the trait scores more than changing the model" in text
+    assert "Changing the persona moves a model's trait scores by more than the typical gap" in text
     assert "way of asking" not in text
     table = inventory.score_decomposition
     persona = table[table["term"].isin(["profile", "model:profile"])].groupby("subscale")["mean"]
@@ -115,10 +115,10 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
 @pytest.mark.parametrize(
     ("model", "left_over", "expected"),
     [
-        ((0.1, 0.05, 0.19), "noise", "moves the ratings more than changing the model does."),
+        ((0.1, 0.05, 0.19), "noise", "ratings by more than the typical gap between models."),
         ((0.1, 0.05, 0.21), "noise", "It is unclear whether"),
-        ((0.5, 0.41, 0.60), "noise", "moves the ratings less than changing the model does."),
-        ((0.5, 0.41, 0.60), "residual", "does, as far as this design can tell."),
+        ((0.5, 0.41, 0.60), "noise", "ratings by less than the typical gap between models."),
+        ((0.5, 0.41, 0.60), "residual", "models, as far as this design can tell."),
     ],
 )
 def test_the_verdict_needs_intervals_that_are_apart(plain_estimates, model, left_over, expected):

@@ -33,7 +33,7 @@ def test_stale_files_go_and_other_files_stay(tmp_path):
     assert {PAGE, "metrics.csv", "scores.csv"} <= set(snapshot(tmp_path))
     (tmp_path / "checks.csv").write_text("mine")
     write_report(st.Study.from_frame(frame), tmp_path)
-    assert set(snapshot(tmp_path)) == {PAGE, "metrics.csv", "checks.csv"}
+    assert set(snapshot(tmp_path)) == {PAGE, "metrics.csv", "moment_shares.csv", "checks.csv"}
 
 
 def test_a_file_that_was_edited_is_neither_replaced_nor_removed(tmp_path):
@@ -81,7 +81,7 @@ def test_an_edited_comparison_outlives_the_report_that_it_rests_on(plain_fit, tm
     with pytest.raises(st.InputError, match=r"overwrite 'comparison\.html'"):
         st.write_decision(plain_fit.compare(), plain_fit, tmp_path)
     write_report(plain_fit.study, tmp_path)
-    assert set(snapshot(tmp_path)) == {PAGE, "metrics.csv", "comparison.html"}
+    assert set(snapshot(tmp_path)) == {PAGE, "metrics.csv", "moment_shares.csv", "comparison.html"}
     assert snapshot(tmp_path)["comparison.html"] == edited
 
 

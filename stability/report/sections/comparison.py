@@ -194,10 +194,13 @@ def _written(table: pd.DataFrame, comparison: "Comparison", names: pd.DataFrame)
     for prefix, label in others:
         if table[f"{prefix}lower"].notna().any():
             rows[label] = between(f"{prefix}lower", f"{prefix}upper")
-    if (table["worst_high"] - table["worst_low"]).max() > MANY_MISSING * span:
+    if np.isfinite(span) and (table["worst_high"] - table["worst_low"]).max() > MANY_MISSING * span:
         rows["Worst case"] = between("worst_low", "worst_high")
     return rows
 
 
 def _format(comparison: "Comparison") -> Format:
-    return thousandths if np.ptp(comparison.measurements.limits) <= 1 else decimal
+    span = np.ptp(comparison.measurements.limits)
+    if np.isinf(span):  # Amounts may be of any size.
+        span = comparison.scores["estimate"].abs().max()
+    return thousandths if span <= 1 else decimal

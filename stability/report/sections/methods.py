@@ -1,11 +1,14 @@
 """A methods paragraph for the scale that the report opens with."""
 
+import re
 from collections.abc import Iterator
+from itertools import chain
 
+from stability.report.cautions import off_scale_rate
 from stability.report.elements import Element, Table, section
 from stability.report.headline import Headline
 from stability.report.sections import shares
-from stability.report.tables import Estimates
+from stability.report.tables import Estimates, is_whole
 from stability.report.wording import (
     columns_of,
     counted,
@@ -49,8 +52,8 @@ def for_a_paper(estimates: Estimates) -> Iterator[Element]:
         yield top.figure
 
 
-def paragraph(top: Headline) -> str:
-    parts = (_data(top.estimates.fit.study), _model(top), _sampling(top), _criticism(top))
+def paragraph(top: Headline[Estimates]) -> str:
+    parts = (_data(top.results.fit.study), _model(top), _sampling(top), _criticism(top))
     return " ".join(sentence for part in parts for sentence in part)
 
 
@@ -65,20 +68,33 @@ def _data(study: Study) -> Iterator[str]:
         yield f"Of these, {percent(valid)} held a valid answer; the rest {treated}."
 
 
-def _model(top: Headline) -> Iterator[str]:
+def _model(top: Headline[Estimates]) -> Iterator[str]:
     from stability.spec.in_words import in_words  # `describe` does without the models' code.
 
-    fit, models = top.estimates.fit, [top.estimates.model(label) for label in top.labels]
+    fit, models = top.results.fit, [top.results.model(label) for label in top.labels]
     yield (
         f"We used llm-stability {fit.versions['llm-stability']}, with the spec {fit.spec.name} and "
         f"the seed {fit.seed}."
     )
-    if top.coverage < 1 or len(models) > 1:
+    if is_whole(top.labels[0]):
+        together = "with each question's scale put on 0 to 1"
+        if models[0].key.scale != "score":
+            together = "comparing options only within a question"
+        yield (
+            f"The questions differed in their options. We took {len(top.blocks)} blocks of them "
+            f"({percent(top.coverage)} of the answered conditions) together, {together}."
+        )
+    elif top.coverage < 1 or len(models) > 1:
         yield (
             "Blocks of answers with different options or designs were fitted apart; we report "
             f"{len(models)}, with {percent(top.coverage)} of the answered conditions."
         )
-    yield from dict.fromkeys(map(in_words, models))
+    if models[0].key.scale == "score" and (rate := off_scale_rate(fit.study)):
+        yield f"Answers off the scale ({percent(rate)}) had no score."
+    fitted = (own for label in top.labels for own in top.results.fitted_for(label))
+    # Blocks share most of their description, and each sentence is said once.
+    described = (re.split(r"(?<=\.) ", in_words(top.results.model(label))) for label in fitted)
+    yield from dict.fromkeys(chain(*described))
     scope = "" if models[0].cells.options.shared else " within questions"
     yield (
         f"We split the variance of {_OUTCOMES[models[0].key.scale]}{scope} by a functional "
@@ -99,11 +115,13 @@ def _model(top: Headline) -> Iterator[str]:
     yield "We report posterior means and 95% credible intervals, for the levels studied."
 
 
-def _sampling(top: Headline) -> Iterator[str]:
-    verdicts = [top.estimates.diagnostics[label] for label in top.labels]
+def _sampling(top: Headline[Estimates]) -> Iterator[str]:
+    verdicts = [
+        top.results.diagnostics[own] for n in top.labels for own in top.results.fitted_for(n)
+    ]
     least = "at least " * (len({own.draws for own in verdicts}) > 1)
     yield (
-        f"The No-U-Turn sampler (nutpie {top.estimates.fit.versions['nutpie']}) ran "
+        f"The No-U-Turn sampler (nutpie {top.results.fit.versions['nutpie']}) ran "
         f"{verdicts[0].chains} chains of {least}{min(own.draws for own in verdicts):,} draws after "
         f"warm-up, with {counted(sum(own.divergences for own in verdicts), 'divergence')}; the "
         f"smallest effective sample size was {min(own.min_ess for own in verdicts):,.0f} and "
@@ -113,8 +131,11 @@ def _sampling(top: Headline) -> Iterator[str]:
         yield "The chains had NOT converged."
 
 
-def _criticism(top: Headline) -> Iterator[str]:
-    checks, priors = top.rows_of(top.estimates.checks), top.rows_of(top.estimates.prior_sensitivity)
+def _criticism(top: Headline[Estimates]) -> Iterator[str]:
+    results = top.results
+    checks, priors = (
+        results.behind(t, top.labels) for t in (results.checks, results.prior_sensitivity)
+    )
     failed = checks[~checks["passed"]]
     if failed.empty:
         yield f"All {len(checks):,} posterior predictive checks passed."

@@ -21,6 +21,7 @@ from stability.report.wording import (
     with_interval,
 )
 from stability.study.names import IDEA
+from stability.study.study import Study
 
 _IDEAS_SHOWN = 10
 _TITLES = {
@@ -32,11 +33,14 @@ _TITLES = {
 
 @section("Metrics per model")
 def per_model(description: Description) -> Iterator[Element]:
+    agreeing = "how often do two levels of a facet give the same answer"
+    if of_numbers(description.study):
+        agreeing = "how close are the answers under two levels of a facet"
     yield (
         "Consistency: does the model repeat its answer to the same prompt? Robustness: does its "
-        "answer distribution stay put when a facet changes? Agreement: how often do two levels "
-        "of a facet give the same answer? All run from 0 to 1, the most stable. The first two "
-        "are corrected for few repeats. The 95% intervals resample ideas."
+        f"answer distribution stay put when a facet changes? Agreement: {agreeing}? All run from "
+        "0 to 1, the most stable. The first two are corrected for few repeats. The 95% intervals "
+        "resample ideas."
     )
     for _, _, rows in _headline_metrics(description):
         if rows["estimate"].notna().any():
@@ -51,6 +55,11 @@ def per_model(description: Description) -> Iterator[Element]:
             wide.columns = ["Consistency"]
         table = wide.rename_axis("Model").reset_index(allow_duplicates=True)
         yield Table(_TITLES[metric].format("each facet"), table, "metrics.csv", folded=True)
+
+
+def of_numbers(study: Study) -> bool:
+    """Whether the metrics count how far apart answers are, and not whether they are the same."""
+    return any(cells.options.as_numbers for cells in study.blocks)
 
 
 def figure(rows: pd.DataFrame, palette: Palette) -> Figure:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stability.errors import listing
 from stability.report.elements import Bullets, Element, Section, Table, Verbatim, section
-from stability.report.tables import MOST_SCALES, Estimates
+from stability.report.tables import Estimates, by_scale
 from stability.report.wording import counted, joined
 from stability.study.design.audit import audit_design
 from stability.study.options import Options
@@ -49,12 +49,16 @@ def provenance(study: Study, estimates: Estimates | None) -> Iterator[Element]:
 
 
 def _on_options(options: Options) -> str:
-    traits = (
-        "ordered" if options.ordered else "nominal",
+    if options.continuous:
+        return f"Answers: {options.in_words}."
+    traits = [
+        "treated as numbers" if options.as_numbers else "ordered" if options.ordered else "nominal",
         "shared" if options.shared else "per idea",
         "declared" if options.declared else "taken from the data",
-    )
-    return f"Options: {listing(options.labels, 12)} ({', '.join(traits)})."
+    ]
+    if options.off_scale:
+        traits.append(f"{listing(options.off_scale)} off the scale")
+    return f"Options: {options.in_words} ({', '.join(traits)})."
 
 
 def layout_of(study: Study) -> pd.DataFrame:
@@ -95,11 +99,11 @@ def estimand(estimates: Estimates) -> Iterator[Element]:
     yield f"The spec is {spec.name}" + (f": {spec.description}." if spec.description else ".")
     if (table["upper"] - table["lower"] < 1e-9).all():
         yield "The intervals have no width, since every cell's answers are taken as known."
-    labels = table["scale"].unique()
-    if len(labels) > MOST_SCALES:
-        yield f"The first {MOST_SCALES} of {len(labels)} scales are shown. The files hold them all."
+    labels, count = [label for label, _ in by_scale(table)], table["scale"].nunique()
+    if count > len(labels):
+        yield f"At most {len(labels)} of the {count} scales are shown. The files hold them all."
     yield "Compare shares between studies only if the same special cases apply:"
-    yield Bullets([f"{label}: {_cases(estimates, label)}." for label in labels[:MOST_SCALES]])
+    yield Bullets([f"{label}: {_cases(estimates, label)}." for label in labels])
 
 
 def _cases(estimates: Estimates, label: str) -> str:
@@ -107,6 +111,24 @@ def _cases(estimates: Estimates, label: str) -> str:
     if estimates.fit.spec.cell_effect and not estimates.model(label).separates_noise:
         cases.insert(0, "few repeats")
     return joined(cases) or f"none (they are few repeats, {joined(_CASES.values())})"
+
+
+@section("How the scales were put together")
+def mixed_scales(study: Study) -> Iterator[Element]:
+    if not study.pooled:
+        return
+    yield (
+        "The questions differ in their options, so they fall into blocks. The shares for all "
+        "questions take the blocks together. For the score, each question's scale is put on 0 to "
+        "1. For the category, options are compared only within a question."
+    )
+    tables = {
+        scale.capitalize(): pooled.table.set_index(["block", "title", "ideas"])["treatment"]
+        for scale, pooled in study.pooled.items()
+    }
+    rows = pd.concat(tables, axis=1).fillna("").reset_index()
+    names = {"block": "Block", "title": "Options", "ideas": "Questions"}
+    yield Table("The blocks", rows.rename(columns=names))
 
 
 @section("The files in this folder")

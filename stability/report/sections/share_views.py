@@ -69,7 +69,7 @@ def per_model(estimates: Estimates) -> Iterator[Element]:
         "Shares of the variance of each model's own answers. A model that hardly varies can have "
         "a large share of very little, so the table gives that variance, and the intervals."
     )
-    scales = list(by_scale(estimates.per_model))
+    scales = list(by_scale(estimates.per_model, details=False))
     for _, rows in scales:
         yield per_model_figure(estimates, rows)
     for label, rows in scales:

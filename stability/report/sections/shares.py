@@ -19,7 +19,7 @@ def decomposition(estimates: Estimates) -> Iterator[Element]:
         "asking has every term with one of its facets, the persona every other term with a "
         "profile, and the model includes model:idea."
     )
-    yield Bullets([f"{label}: {largest(terms)}" for label, terms in by_scale(table)])
+    yield Bullets([f"{label}: {largest(terms)}" for label, terms in by_scale(table, details=False)])
     if estimates.truth is not None:
         yield "Diamonds mark the true shares of the simulation."
     yield from term_figures(estimates, table)
@@ -46,7 +46,7 @@ def _with_truth(estimates: Estimates) -> pd.DataFrame:
 def term_figures(estimates: Estimates, table: pd.DataFrame, what: str = "Share") -> list[Figure]:
     """A bar chart of the terms for each scale in `table`."""
     figures = []
-    for label, terms in by_scale(table):
+    for label, terms in by_scale(table, details=False):
         largest = terms["mean"].nlargest(MOST_FIGURE_ROWS).dropna()
         shown = terms[terms.index.isin(largest.index)].set_index("term")
         chart = from_tables.share_bars(shown, estimates.palette, f"{what} of variance")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from stability.metrics.levels import levels_of
@@ -67,6 +68,9 @@ def profile(description: Description, instrument: str) -> Figure:
         by_model = shown.groupby(["subscale", "model"], as_index=False, sort=False)["estimate"]
         shown = by_model.agg(estimate="mean", lower="min", upper="max")
     label, low, high = "Mean item score", scores["lowest"].min(), scores["highest"].max()
+    if not np.isfinite(high - low):  # Amounts have no ends.
+        marks = shown[["estimate", "lower", "upper"]].fillna(0).to_numpy()
+        low, high = marks.min(initial=0), marks.max(initial=0)
     if scores["centred"].any():
         label = "Score minus the mean of all items"
         high = 0.1 + shown[["estimate", "lower", "upper"]].abs().fillna(0).max(axis=None)
