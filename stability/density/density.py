@@ -1,5 +1,6 @@
 """A model's posterior as a function of the sampler's vector."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,21 +11,15 @@ from scipy.special import gammaln
 
 from stability.density.families import family_of
 from stability.density.families.family import Draw, Family
-from stability.density.kernels.effects import ParameterLayout
-from stability.density.kernels.log_posterior import (
-    Whitening,
-    Work,
-    log_likelihood,
-    tables_at,
-    unwhiten,
-)
+from stability.density.kernels.centring import PLANES, Rows
+from stability.density.kernels.effects import ParameterLayout, fill_effects
+from stability.density.kernels.log_likelihood import Work, log_likelihood
 from stability.density.kernels.simd import aligned_full
 from stability.density.kernels.sums import Sums
-from stability.density.parameter_layout import build_layout, table_starts
+from stability.density.parameter_layout import build_layout, parameter_starts, table_starts
 from stability.density.summation import build_sums, outermost_terms
 from stability.spec.bound_model import BoundModel
-
-NO_WHITENING = Whitening(np.zeros(1, np.uint64), np.zeros(0, np.uint32), np.zeros(0), np.eye(0))
+from stability.spec.effects import Effect
 
 # Spare cores can share the batches of cells. Their number depends on the study alone, so that the
 # order of sums, and with it the fit, does not depend on the machine.
@@ -48,7 +43,6 @@ class Density:
     family: Family
     layout: ParameterLayout
     batches: tuple[CellBatch, ...]
-    whitening: Whitening = NO_WHITENING
 
     @classmethod
     def of(cls, model: BoundModel, cells_per_batch: int = CELLS_PER_BATCH) -> Self:
@@ -67,33 +61,52 @@ class Density:
     def size(self) -> int:
         return len(self.layout.slot)
 
-    def parameters_of(self, segment: int) -> slice:
-        return slice(*self.layout.bounds[segment : segment + 2])
+    @property
+    def sd_count(self) -> int:
+        """The vector starts with this many SDs."""
+        return len(self.layout.sd_scale)
 
-    def unwhitened(self, positions: np.ndarray) -> np.ndarray:
-        theta = positions.copy()
-        for row in theta.reshape(-1, self.size):
-            unwhiten(row, self.whitening)
-        return theta
+    @property
+    def is_large(self) -> bool:
+        """Whether one evaluation takes long enough to be worth handing to another thread."""
+        return len(self.model.cells) + self.size > 5000
 
-    def segment_scales(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each segment's SD s, with its sign, and its sensitivity g, at each row of positions."""
-        scales = tables_at(positions, self.whitening, self.layout)[:, self.layout.size :].copy()
-        return scales[:, ::2], scales[:, 1::2]
+    @cached_property
+    def multipliers(self) -> np.ndarray:
+        """Which parameters multiply effects: the SDs, and those behind the sensitivities."""
+        chosen = np.arange(self.size) < self.sd_count
+        for effect in self.family.sensitivity_effects:
+            self.by_effect(chosen)[effect][...] = True
+        return chosen
+
+    def by_effect(self, vector: np.ndarray) -> dict[Effect, np.ndarray]:
+        """Views of a value for each parameter, in the shape of each effect's free parameters."""
+        effects = self.family.effects
+        parts = np.split(vector, parameter_starts(self.family))[1:]
+        return {e: own.reshape(e.free_shape) for e, own in zip(effects, parts, strict=False)}
+
+    def rows(self) -> Rows:
+        """Space for one evaluation at a time."""
+        pull, precision = self.layout.approximation
+        planes = aligned_full(PLANES * len(pull), 0.0).reshape(PLANES, -1)
+        return Rows(planes, aligned_full(len(precision), 0.0))
+
+    def sds(self, positions: np.ndarray) -> np.ndarray:
+        """Each σ, with its sign."""
+        return self.layout.sd_unit * np.sinh(positions[..., : self.sd_count])
 
     def draw(self, positions: np.ndarray) -> Draw:
         """The parameters at one position, or at each row of positions."""
-        lead, family, layout = positions.shape[:-1], self.family, self.layout
-        flat = tables_at(positions.reshape(-1, self.size), self.whitening, layout)
+        lead, family, rows = positions.shape[:-1], self.family, self.rows()
+        flat = np.empty((math.prod(lead), self.layout.size))
+        for position, own in zip(positions.reshape(-1, self.size), flat, strict=True):
+            fill_effects(np.array(position), self.layout, rows, own)
         tables = np.split(flat, table_starts(family.effects)[1:], axis=1)
-        sds = np.abs(flat[:, layout.size :: 2] / flat[:, layout.size + 1 :: 2])
-        segment_of_sd = {at: e for e, at in enumerate(layout.sd_at)}
+        sds = np.moveaxis(np.abs(self.sds(positions)), -1, 0)
         return {
             effect.name: table.reshape((*lead, *effect.shape))
             for effect, table in zip(family.effects, tables, strict=False)
-        } | {
-            name: sds[:, segment_of_sd[at]].reshape(lead) for at, name in enumerate(family.sd_names)
-        }
+        } | {name: np.asarray(sd) for name, sd in zip(family.sd_names, sds, strict=True)}
 
     def prior_draw(self, rng: np.random.Generator, sds: Mapping[str, float] | None = None) -> Draw:
         """A draw from the prior, given the SDs of any effects by name. For an untuned density."""

@@ -20,7 +20,7 @@ from stability.sampling.draws import (
     stats_group,
     summarise,
 )
-from stability.sampling.nutpie_adapter import Stretch, Tuning
+from stability.sampling.hamiltonian import Stretch, Tuning
 
 _KEPT_VALUES = 4_000_000  # float32 effects over all kept draws, within 120 to 1,000 draws
 _MOST_TRANSITIONS = 4

@@ -13,11 +13,11 @@ from stability.density.grid import Grid
 from stability.errors import InputError
 from stability.sampling.chains import CHAINS, Chains
 from stability.sampling.draws import TARGET_ESS, Diagnostics, Posterior, diagnose
-from stability.sampling.nutpie_adapter import Evaluator, Tuning
+from stability.sampling.hamiltonian import Tuning, compile_for
 from stability.sampling.recording import Recording
 from stability.sampling.step_policy import StepPolicy
 from stability.sampling.tuning import roughly_centred
-from stability.sampling.warmup import find_bulk, random_starts, tune, warmup_draws
+from stability.sampling.warmup import find_bulk, tune, warmup_draws
 from stability.sampling.workers import Workers, open_workers, threads
 from stability.spec.bound_model import BoundModel
 
@@ -59,18 +59,17 @@ def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterio
     (scales, progress), rng = job, np.random.default_rng(seed)
     model = scales[0]
     density, grid = roughly_centred(Density.of(model)), Grid(model, rng)
-    starts = random_starts(density, rng)
-    Evaluator(density)(starts[0])  # any compiling is done before the clock starts
+    compile_for(density)  # before the clock starts
     meter = _Meter(progress)
-    chains = Chains(density, starts, workers, rng, meter.add)
+    chains = Chains(density, workers, rng, meter.add)
     steps, tuning = StepPolicy.for_size(density.size, len(model.cells)), None
     while True:
-        meter.plan(warmup_draws(steps, first=tuning is None) + min(_FIRST_ROUND, budget))
+        meter.plan(warmup_draws(steps) + min(_FIRST_ROUND, budget))
         tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
         recording = Recording(chains, grid)
         run = partial(_extend, recording, tuning, meter)
         verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
-        tried, steps = steps, steps.after(verdict, float(recording.statistics()["n_steps"].mean()))
+        tried, steps = steps, steps.after(verdict)
         if steps == tried:
             trees = recording.trees(verdict)
             return [Posterior(own, trees[0 if own.scores is None else -1]) for own in scales]

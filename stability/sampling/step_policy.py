@@ -1,13 +1,12 @@
 """How the sampler steps, and what to change when a run diverges or mixes slowly."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 from stability.sampling.draws import TARGET_ESS, Diagnostics
 
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
-_MAX_DEPTH = 8
+_LENGTH, _LONGER = 4.5, 18.0  # of a mean trajectory, in SDs of a round posterior
 _ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
 
 
@@ -18,7 +17,7 @@ class StepPolicy:
     small: bool  # such a posterior is cheap and far from normal, so its steps are shorter
     few_parameters: bool  # then even one divergence is worth another run
     careful: bool = False
-    fixed_depth: int = 0
+    length: float = _LENGTH
 
     @classmethod
     def for_size(cls, parameters: int, cells: int) -> Self:
@@ -36,32 +35,21 @@ class StepPolicy:
             return 0.98 if self.few_parameters else 0.95
         return 0.9 if self.small else 0.8
 
-    @property
-    def depths(self) -> tuple[int, int]:
-        """The least and most tree depth. In nutpie, a least depth alone breaks detailed balance."""
-        return self.fixed_depth, self.fixed_depth or _MAX_DEPTH
-
-    @property
-    def sd_boost(self) -> float:
-        """How much longer the steps in the SDs are. They mix slowest, and are few."""
-        return 1 if self.small or self.careful else 1.7
-
     def must_change(self, verdict: Diagnostics) -> bool:
         return self._stalled(verdict) or self._diverged(verdict)
 
-    def after(self, verdict: Diagnostics, steps_per_draw: float) -> Self:
+    def after(self, verdict: Diagnostics) -> Self:
         """Smaller steps after divergences, and more of them after a stall; else the same."""
-        longer = min(_MAX_DEPTH, round(math.log2(steps_per_draw + 1)) + 3)
         return replace(
             self,
             careful=self.careful or self._diverged(verdict),
-            fixed_depth=longer if self._stalled(verdict) else self.fixed_depth,
+            length=_LONGER if self._stalled(verdict) else self.length,
         )
 
     def _stalled(self, verdict: Diagnostics) -> bool:
         """Whether a few slow directions would take far more draws than longer trajectories."""
         needed = verdict.draws * TARGET_ESS / verdict.min_ess
-        return not self.fixed_depth and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
+        return self.length < _LONGER and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
 
     def _diverged(self, verdict: Diagnostics) -> bool:
         draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)

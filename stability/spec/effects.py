@@ -56,8 +56,24 @@ class Dimension:
         if self.scores is not None:
             matrices = (np.eye(len(self)) - np.outer(v, v) for v in self.polynomial_reflections)
             return reduce(np.matmul, matrices)[:, self.free]
-        assert self.runs is not None
+        if self.runs is None:
+            return np.eye(len(self))
         return block_diag(*map(_zero_sum_basis, np.diff(self.runs)))
+
+    def of_parameters(self, of_levels: np.ndarray) -> np.ndarray:
+        """Each parameter's precision, from each level's along the first axis.
+
+        That is `(basis**2).T @ of_levels`, without a matrix that may have 30,000 rows.
+        """
+        if self.runs is None:
+            return of_levels
+        sizes = np.diff(self.runs).repeat(np.diff(self.runs) - 1)
+        run = np.searchsorted(self.runs, self.free, "right") - 1
+        last = of_levels[self.runs[1:] - 1][run]
+        others = np.add.reduceat(of_levels, self.runs[:-1])[run] - last
+        sizes = sizes.reshape(-1, *(1,) * (of_levels.ndim - 1))
+        leak = 1 / (sizes + np.sqrt(sizes))
+        return (1 - 2 * leak) * of_levels[self.free] + leak**2 * others + last / sizes
 
 
 class Contrasts(NamedTuple):

@@ -11,7 +11,7 @@ import stability as st
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.density.prediction import variances
-from stability.sampling.nutpie_adapter import Evaluator
+from stability.sampling.evaluator import Evaluator
 
 
 def test_a_tiny_effect_on_ratings_keeps_shares_in_bounds():

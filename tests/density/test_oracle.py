@@ -5,7 +5,6 @@ import pytensor.tensor as pt
 import pytest
 from designs import crossed, model_of, random_study, study_of
 from pytensor.compile import Mode
-from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 from scipy.stats import dirichlet_multinomial, multinomial
 
@@ -13,8 +12,8 @@ import stability as st
 from stability.density.density import Density
 from stability.density.grid import Places
 from stability.density.prediction import Prediction
-from stability.sampling.nutpie_adapter import Evaluator
-from stability.sampling.tuning import recentred, roughly_centred, whitened
+from stability.sampling.evaluator import Evaluator
+from stability.sampling.tuning import moved, probe, recentred, roughly_centred
 from stability.spec.effects import Dimension
 
 COUNTS = (1, 2, 5, 12, 13, 40, 1000)
@@ -109,12 +108,8 @@ CASES = {
 
 def pymc_point(density, theta):
     """Each ln σ and then each z, under PyMC's names; and where each is in the kernel's vector."""
-    family, layout = density.family, density.layout
-    point = {name: np.array(at) for at, name in enumerate(family.sd_names)}
-    by_slot = layout.bounds[0] + np.argsort(layout.slot[layout.bounds[0] :])
-    ends = np.cumsum([np.prod(effect.free_shape, dtype=int) for effect in family.effects])
-    for effect, own in zip(family.effects, np.split(by_slot, ends), strict=False):
-        point[f"{effect.name} z"] = own.reshape(effect.free_shape)
+    point = {name: np.array(at) for at, name in enumerate(density.family.sd_names)}
+    point |= {f"{e.name} z": at for e, at in density.by_effect(np.arange(density.size)).items()}
     order = np.concatenate([own.ravel() for own in point.values()])
     return {name: np.array(theta[own]) for name, own in point.items()}, order
 
@@ -132,7 +127,7 @@ def test_density_and_gradient_equal_pymc(case):
     logp = pt.stack([factor.sum() for factor in oracle.logp(sum=False)]).sum()
     dlogp = pt.concatenate([g.ravel() for g in pt.grad(logp, values)])
     both = oracle.compile_fn([logp, dlogp], inputs=values, mode=UNOPTIMISED, point_fn=False)
-    rng, sds = np.random.default_rng(0), density.layout.bounds[0]
+    rng, sds = np.random.default_rng(0), density.sd_count
     ordinary = rng.normal(0, 0.5, density.size)
     # Sensitivities multiply the effects, and PyMC's softmax would underflow.
     spread = 0.7 if density.model.scaled_terms else 1.5
@@ -151,44 +146,39 @@ def test_density_and_gradient_equal_pymc(case):
         )
 
 
-@pytest.mark.parametrize("spec", ["sensitivities", "ordinal", "two-way"])
-def test_centring_and_whitening_only_change_coordinates(spec):
-    plain = Density.of(model_of(random_design(5), "score", st.load_spec(spec)))
-    rng, sds = np.random.default_rng(1), plain.layout.bounds[0]
-    thetas = rng.normal(0, 0.5, (4, plain.size))
-    thetas[:, :sds] = np.abs(thetas[:, :sds])
-    centred, points = recentred(plain, thetas, rng.exponential(20, len(plain.layout.mean)))
-    directions = csr_array(
-        (rng.normal(size=12), (np.arange(12) // 3, rng.permutation(12) * 2)), (4, plain.size)
-    )
-    root = rng.normal(0, 1, (4, 4))
-    tuned, positions = whitened(centred, points, directions, root @ root.T)
-    for name, table in plain.draw(thetas).items():
-        np.testing.assert_allclose(tuned.draw(positions)[name], table, atol=1e-12)
+def parameters(density, theta, name):
+    """A view of one effect's part of the vector."""
+    return next(own for effect, own in density.by_effect(theta).items() if effect.name == name)
 
-    # The map is triangular. Whitening adds a constant, which the density leaves out.
-    evaluate, layout = Evaluator(tuned), centred.layout
-    s = centred.segment_scales(points)[0][0]
-    log_jacobian = -np.diff(layout.bounds) @ np.log1p(layout.centring * s**2) / 2
-    log_jacobian += np.log(layout.sd_unit * np.cosh(points[0, :sds])).sum()
-    log_jacobian -= np.log(layout.sd_scale * np.cosh(thetas[0, :sds])).sum()
-    value, gradient = evaluate(position := positions[0])
-    assert value == pytest.approx(Evaluator(plain)(thetas[0])[0] + log_jacobian, rel=1e-12)
-    steps = 1e-5 * np.eye(plain.size)
+
+@pytest.mark.parametrize(
+    "case", ["own tables, nested", "own tables, sparse", "ordinal", "per idea"]
+)
+def test_centring_only_changes_coordinates(case):
+    make, scale, name = CASES[case]
+    plain = Density.of(model_of(make(), scale, st.load_spec(name)))
+    thetas = np.random.default_rng(1).normal(0, 0.5, (4, plain.size))
+    tuned = recentred(plain, [probe(plain, thetas)], len(thetas))
+    positions = moved(plain, tuned, thetas)
+    for name, table in plain.draw(thetas).items():
+        np.testing.assert_allclose(tuned.draw(positions)[name], table, atol=1e-10)
+
+    evaluate, position, steps = Evaluator(tuned), positions[0], 1e-5 * np.eye(plain.size)
+    back = [moved(tuned, plain, position + h) for h in (steps, -steps, 0 * steps[:1])]
+    log_jacobian = np.linalg.slogdet((back[0] - back[1]) / 2e-5)[1]
+    value, gradient = evaluate(position)
+    assert value == pytest.approx(Evaluator(plain)(back[2][0])[0] + log_jacobian, abs=1e-5)
     numeric = [(evaluate(position + h)[0] - evaluate(position - h)[0]) / 2e-5 for h in steps]
     np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-4)
 
 
-def test_the_sign_of_an_sd_changes_nothing_and_recentring_moves_no_effect():
-    density = roughly_centred(Density.of(model_of(random_design(6))))
-    points = np.random.default_rng(0).normal(size=(5, density.size))
-    flipped = points[0].copy()
-    flipped[np.r_[density.layout.sd_at[4], density.parameters_of(4)]] *= -1
-    assert Evaluator(density)(flipped)[0] == pytest.approx(Evaluator(density)(points[0])[0])
-    other, moved = recentred(density, points, np.full(len(density.layout.mean), 7.0))
-    assert (moved[:, : other.layout.bounds[0]] > 0).all()
-    for name, tables in density.draw(points).items():
-        np.testing.assert_allclose(other.draw(moved)[name], tables, atol=1e-12)
+def test_the_sign_of_an_sd_changes_nothing():
+    density = roughly_centred(Density.of(model_of(random_design(6), spec=st.load_spec("two-way"))))
+    point = np.random.default_rng(0).normal(size=density.size)
+    flipped = point.copy()
+    flipped[density.family.sd_names.index("idea sd")] *= -1
+    parameters(density, flipped, "idea effect")[...] *= -1
+    assert Evaluator(density)(flipped)[0] == pytest.approx(Evaluator(density)(point)[0])
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
@@ -197,10 +187,9 @@ def test_a_middle_answer_far_from_its_predictor_is_finite(repeats):
     counts = np.array([[0, 1, 0, 0], [0, 0, 1, 0]] * 2) * repeats
     study = study_of(crossed(idea=2, profile=2), counts)
     density = Density.of(model_of(study, "score", st.load_spec("two-way")))
-    names = [effect.name for effect in density.family.effects]
     theta = np.zeros(density.size)
-    theta[density.parameters_of(names.index("intercept"))] = -40 / 2
-    theta[density.parameters_of(names.index("gap mean"))] = -0.5
+    parameters(density, theta, "intercept")[...] = -40 / 2
+    parameters(density, theta, "gap mean")[...] = -0.5
     value, gradient = Evaluator(density)(theta)
     assert np.isfinite(value)
     assert np.isfinite(gradient).all()
@@ -221,6 +210,18 @@ def test_a_spec_without_cell_effect_is_a_plain_multinomial_of_counts():
     np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-10)
 
 
+def check_against_scipy(density, theta):
+    model, draw, rng = density.model, density.draw(theta), np.random.default_rng(0)
+    cells = model.cells
+    mu = Prediction(density, draw, Places.observed(model), rng).mean().T
+    if model.cell_effect:
+        alpha = density.family.summaries(draw)["concentration"][model.llm, None] * mu
+        expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
+    else:
+        expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
+    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-8)
+
+
 def wide_designs():
     """Long enough on one axis for strips, with gaps, nests and terms that share their runs."""
     five = crossed(model=2, idea=3, perturbation=7, profile=15, elicitation=5)
@@ -234,16 +235,9 @@ def wide_designs():
 def test_strips_give_the_likelihood_of_each_cell(design, repeats):
     density = Density.of(model_of(random_study(wide_designs()[design], repeats=repeats)))
     assert density.batches[0].data.runs.shape[1] > 1
-    model, rng = density.model, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     theta = rng.normal(0, 0.5, density.size)
-    draw, cells = density.draw(theta), model.cells
-    mu = Prediction(density, draw, Places.observed(model), rng).mean().T
-    if model.cell_effect:
-        alpha = density.family.summaries(draw)["concentration"][model.llm, None] * mu
-        expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
-    else:
-        expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
-    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-8)
+    check_against_scipy(density, theta)
     evaluate = Evaluator(density)
     for h in 1e-6 * rng.standard_normal((3, density.size)):
         change = (evaluate(theta + h)[0] - evaluate(theta - h)[0]) / 2
@@ -271,24 +265,16 @@ def test_batches_add_up_to_the_whole_on_any_number_of_threads(spec, repeats):
 @pytest.mark.parametrize("scale", ["category", "score"])
 def test_an_absurd_concentration_is_refused_and_not_rounded_into_a_peak(scale):
     density = Density.of(model_of(random_design(0), scale, st.load_spec("two-way")))
-    names, theta = [effect.name for effect in density.family.effects], np.zeros(density.size)
-    theta[density.parameters_of(names.index("concentration mean"))] = 22
+    theta = np.zeros(density.size)
+    parameters(density, theta, "concentration mean")[...] = 22
     assert np.isnan(Evaluator(density)(theta)[0])
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if "own" in name])
 def test_predictions_give_the_likelihood_of_the_kernel(case):
     density = Density.of(model_of(CASES[case][0]()))
-    model, rng = density.model, np.random.default_rng(0)
-    draw, cells = density.draw(rng.normal(0, 0.5, density.size)), model.cells
-    assert model.scaled_terms
-    mu = Prediction(density, draw, Places.observed(model), rng).mean().T
-    if model.cell_effect:
-        alpha = density.family.summaries(draw)["concentration"][model.llm, None] * mu
-        expected = dirichlet_multinomial.logpmf(cells.counts, alpha, cells.sizes)
-    else:
-        expected = multinomial.logpmf(cells.counts, cells.sizes, mu)
-    np.testing.assert_allclose(density.cell_log_likelihood(draw), expected, rtol=1e-8)
+    assert density.model.scaled_terms
+    check_against_scipy(density, np.random.default_rng(0).normal(0, 0.5, density.size))
 
 
 def test_the_first_contrasts_are_linear_and_quadratic_in_the_scores():

@@ -141,6 +141,15 @@ class Family(ABC):
         ordered = (d for d in self.option_dimensions if d.scores is not None)
         return next((d.polynomial_reflections for d in ordered), np.zeros((0, 0)))
 
+    def leading_dimensions(self, effect: Effect) -> tuple[Dimension, ...]:
+        """The dimension of an effect along which one cell depends on several entries, if any."""
+        leading = [
+            *self.option_dimensions,
+            *(d for _, own in self.llm_priors.values() for d in own),
+        ]
+        first = effect.dimensions[:1]
+        return first if first and first[0].name in {d.name for d in leading} else ()
+
     def sensitivities(self, draw: dict[str, Any]) -> Any:
         """(..., scaled term, LLM): the factor by which each LLM multiplies each term."""
         return np.exp(draw[_SHARPNESS][..., None, :] + draw[_SENSITIVITY])

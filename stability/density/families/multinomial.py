@@ -13,8 +13,8 @@ from stability.density.families.family import (
 )
 from stability.density.families.strips import EMPTY, strips_of
 from stability.density.kernels.dirichlet import kind_of
+from stability.density.kernels.lanes import LANES
 from stability.density.kernels.multinomial import CellCounts, softmax
-from stability.density.kernels.simd import LANES
 from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stability.density.families.family import Columns
-from stability.density.kernels.simd import LANES
+from stability.density.kernels.lanes import LANES
 from stability.spec.bound_model import BoundModel
 from stability.spec.terms import Term
 from stability.study.names import MODEL

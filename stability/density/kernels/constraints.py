@@ -52,18 +52,23 @@ def reflect(flat: np.ndarray, reflection: np.ndarray) -> None:
 
 
 @kernel
-def rotate_options(table: np.ndarray, directions: np.ndarray) -> None:
-    """Apply each reflection I - vv' in turn to a flattened table (option, row)."""
-    options = directions.shape[1]
-    rows = len(table) // options
-    along = np.empty(rows)
-    for direction in directions:
-        along[:] = 0
-        for k in range(options):
-            own, weight = table[k * rows :], direction[k]
+def rotate_options(
+    flat: np.ndarray, starts: np.ndarray, directions: np.ndarray, backwards: bool
+) -> None:
+    """Apply each reflection I - vv' in turn to the tables (option, row) between the starts."""
+    count, options = directions.shape
+    for t in range(len(starts) - 1):
+        rows = (starts[t + 1] - starts[t]) // options
+        along = np.empty(rows)
+        for d in range(count):
+            direction = directions[count - 1 - d if backwards else d]
             for i in range(rows):
-                along[i] += weight * own[i]
-        for k in range(options):
-            own, weight = table[k * rows :], direction[k]
-            for i in range(rows):
-                own[i] -= weight * along[i]
+                along[i] = 0
+            for k in range(options):
+                own, weight = flat[starts[t] + k * rows :], direction[k]
+                for i in range(rows):
+                    along[i] += weight * own[i]
+            for k in range(options):
+                own, weight = flat[starts[t] + k * rows :], direction[k]
+                for i in range(rows):
+                    own[i] -= weight * along[i]

@@ -13,7 +13,8 @@ import numpy as np
 
 from stability.density.kernels.compile import kernel
 from stability.density.kernels.dirichlet import Tallies, evaluate
-from stability.density.kernels.simd import LANES, add_lanes, aligned_full, exp, log, multiply_lanes
+from stability.density.kernels.lanes import LANES, lanes, strip
+from stability.density.kernels.simd import aligned_full, exp, log
 from stability.density.kernels.sums import Predictors
 
 
@@ -57,17 +58,16 @@ def softmax(eta: np.ndarray) -> None:
 def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Weights (option, row) in proportion to e^η, and what scales each row's to sum to one."""
     (options, stride), rows = columns.shape, LANES * len(runs)
-    weights, scale = aligned_full(options * rows, 1.0).reshape(options, rows), np.zeros(rows)
-    for part in range(runs.shape[1]):
+    weights, scale = aligned_full(options * rows, 0.0).reshape(options, rows), np.empty(rows)
+    for s in range(len(runs)):
+        own, total = strip(weights, LANES * s, rows), lanes(0.0)
         for k in range(options):
-            for strip in range(len(runs)):
-                start = k * stride + runs[strip, part]
-                multiply_lanes(weights, k * rows + LANES * strip, columns, start)
-    for k in range(options):
-        for i in range(rows):
-            scale[i] += weights[k, i]
-    for i in range(rows):
-        scale[i] = 1 / scale[i]
+            product = lanes(1.0)
+            for part in range(runs.shape[1]):
+                product *= strip(columns, runs[s, part], stride)[k]
+            own[k] = product
+            total += product
+        strip(scale, 0, LANES)[s] = 1 / total
     return weights, scale
 
 
@@ -75,10 +75,10 @@ def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, n
 def _scatter_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
     (options, stride), rows = d_columns.shape, LANES * len(runs)
     for part in range(runs.shape[1]):
-        for strip in range(len(runs)):
-            start = runs[strip, part]
+        for s in range(len(runs)):
+            run, own = strip(d_columns, runs[s, part], stride), strip(d_eta, LANES * s, rows)
             for k in range(options):
-                add_lanes(d_columns, k * stride + start, d_eta, k * rows + LANES * strip)
+                run[k] += own[k]
 
 
 @kernel

@@ -5,37 +5,11 @@ from being vectorised.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from stability.density.kernels.compile import kernel
-
-LANES = 8
-
-
-def _on_lanes(instruction: str) -> Any:
-    """f(target, at, source, start) updates target[at : at + LANES] with source[start : ...]."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def lanes(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
-            first = builder.gep(array.data, [values[argument + 1]])
-            return builder.bitcast(first, ir.VectorType(ir.DoubleType(), LANES).as_pointer())
-
-        operands = builder.load(lanes(0), align=8), builder.load(lanes(2), align=8)
-        builder.store(getattr(builder, instruction)(*operands), lanes(0), align=8)
-
-    def typed(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-        return types.none(target, types.intp, source, types.intp), generate
-
-    return intrinsic(typed)
-
-
-add_lanes, multiply_lanes = _on_lanes("fadd"), _on_lanes("fmul")
+from stability.density.kernels.lanes import LANES
 
 
 @kernel

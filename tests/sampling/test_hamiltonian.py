@@ -1,4 +1,4 @@
-"""What the sampler's driver assumes of nutpie, and of predictions for several draws at once."""
+"""The sampler against posteriors that are known, and predictions for several draws at once."""
 
 from ctypes import CFUNCTYPE, c_double, c_void_p
 from dataclasses import replace
@@ -7,13 +7,16 @@ import numba
 import numpy as np
 import pytest
 from designs import crossed, model_of, random_study
+from scipy.special import digamma, polygamma
 
 import stability as st
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction, variances
 from stability.sampling.draws import summarise
-from stability.sampling.nutpie_adapter import Arguments, Evaluator, Tuning, run_nuts
+from stability.sampling.evaluator import Arguments, Evaluator, LogDensity
+from stability.sampling.hamiltonian import Tuning, run_chain
+from stability.sampling.metric import Metric, fitted_metric
 
 
 def density_of(scale="category", repeats=(4,), **parts):
@@ -23,28 +26,50 @@ def density_of(scale="category", repeats=(4,), **parts):
     return Density.of(model_of(study, scale, spec), **parts)
 
 
-def test_a_stretch_keeps_the_scales_and_step_size_that_it_is_given():
-    density = density_of()
-    held = np.arange(density.size) % 2 == 0
-    start = np.random.default_rng(0).normal(0, 0.3, density.size)
-    tuning = Tuning(np.where(held, 1e-9, 1.0), step_size=0.05, depths=(3, 3))
-    evaluate = Evaluator(density)
-    stretch = run_nuts(evaluate, start, tuning, 30, seed=1)
-    moved = np.abs(stretch.positions - start).max(axis=0)
-    assert moved[held].max() < 1e-6 < 0.01 < moved[~held].min()
-    np.testing.assert_allclose(stretch.statistics["step_size"], 0.05, rtol=0.1)  # with its jitter
-    assert (stretch.statistics["n_steps"] == 7).all()
-    assert stretch.statistics["mean_tree_accept"][0] > 0.5
-    for position, gradient in zip(stretch.positions, stretch.gradients, strict=True):
-        np.testing.assert_allclose(gradient, evaluate(position)[1], atol=1e-9)
+class LogGammas(Evaluator):
+    """Independent logs of Gamma variables, which are skewed and have known moments."""
+
+    shapes, error, data = np.array([0.7, 2.0, 9.0]), None, 0
+
+    def __init__(self):
+        self._density, self.function = self.shapes, LogDensity(self._at)
+
+    def _at(self, position, gradient, _):
+        x, slopes = (np.frombuffer((c_double * 3).from_address(a)) for a in (position, gradient))
+        slopes[:] = self.shapes - np.exp(x)
+        return self.shapes @ x - np.exp(x).sum()
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_draws_are_exact_even_with_coarse_steps_and_a_poor_metric():
+    metric = Metric(np.array([1.5, 0.5, 0.6]), np.array([[0.6, 0, 0.8]]), np.array([1.7]))
+    stretch = run_chain(LogGammas(), np.zeros(3), Tuning(metric, 1.2, 3), 8000, seed=1)
+    assert 0.3 < stretch.statistics["acceptance_rate"].mean() < 0.9
+    standard = (stretch.positions - digamma(LogGammas.shapes)) / polygamma(
+        1, LogGammas.shapes
+    ) ** 0.5
+    np.testing.assert_allclose(standard.mean(axis=0), 0, atol=0.07)
+    np.testing.assert_allclose(standard.std(axis=0), 1, atol=0.07)
+
+
+def test_the_metric_finds_a_wide_and_a_narrow_direction_among_many():
+    rng = np.random.default_rng(0)
+    axes, curvatures = np.linalg.qr(rng.normal(size=(200, 200)))[0], np.ones(200)
+    curvatures[:2] = 0.01, 400
+    precision = axes * curvatures @ axes.T
+    gradients = rng.multivariate_normal(np.zeros(200), precision, 400)
+    metric = fitted_metric(np.ones(200), precision.dot, gradients, rng)
+    order = np.argsort(-metric.widths)
+    np.testing.assert_allclose(metric.widths[order], [10, 0.05], rtol=0.15)
+    np.testing.assert_allclose(np.abs(metric.directions[order] @ axes[:, :2]), np.eye(2), atol=1e-3)
 
 
 def test_several_transitions_for_each_draw_thin_the_same_chain_and_keep_its_divergences():
     density = density_of()
     evaluate, start = Evaluator(density), np.full(density.size, 0.3)
-    tuning = Tuning(np.ones(density.size), step_size=0.6)
-    every = run_nuts(evaluate, start, tuning, 90, seed=1)
-    thinned = run_nuts(evaluate, start, replace(tuning, transitions=3), 30, seed=1)
+    tuning = Tuning(Metric.diagonal(np.ones(density.size)), step_size=1.2, length=5)
+    every = run_chain(evaluate, start, tuning, 90, seed=1)
+    thinned = run_chain(evaluate, start, replace(tuning, transitions=3), 30, seed=1)
     np.testing.assert_array_equal(thinned.positions, every.positions[2::3])
     diverging = every.statistics["diverging"].reshape(30, 3).any(axis=1)
     assert diverging.any()
@@ -53,8 +78,8 @@ def test_several_transitions_for_each_draw_thin_the_same_chain_and_keep_its_dive
 
 def test_a_density_of_several_parts_is_sampled_like_the_whole():
     whole, split = density_of(), density_of(cells_per_batch=20)
-    start, tuning = np.full(whole.size, 0.1), Tuning(np.ones(whole.size), 0.05, depths=(2, 2))
-    expected, found = (run_nuts(Evaluator(d, 2), start, tuning, 5, seed=1) for d in (whole, split))
+    start, tuning = np.full(whole.size, 0.1), Tuning(Metric.diagonal(np.ones(whole.size)), 0.1, 0.2)
+    expected, found = (run_chain(Evaluator(d, 2), start, tuning, 5, seed=1) for d in (whole, split))
     np.testing.assert_allclose(found.positions, expected.positions, atol=1e-9)
 
 
