@@ -39,8 +39,8 @@ class RowError(InputError):
         self.problem, self.rows, self.remedy = problem, rows, remedy
         super().__init__(self.at(f"data row {rows[0] + 1}"))
 
-    def at(self, place: str) -> str:
-        return f"{self.problem} in {place} ({len(self.rows):,} in all). {self.remedy}"
+    def at(self, place: str, count: int | None = None) -> str:
+        return f"{self.problem} in {place} ({count or len(self.rows):,} in all). {self.remedy}"
 
 
 def column_names(header: Iterable[object]) -> list[str]:

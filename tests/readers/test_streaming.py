@@ -116,7 +116,11 @@ def test_other_shapes_are_read_whole(streamed, tmp_path):
         (lambda f: f.assign(language=f["rep"] % 2), 2, "looks like a facet"),
         (lambda f: pd.concat([f, f]), 1, "joined to itself"),
         (lambda f: f.drop(columns="rep"), 2, "both hold answers"),
-        (lambda f: f.assign(persona=f["persona"].mask(f.index == 333)), 2, "is empty in data row"),
+        (
+            lambda f: f.assign(persona=f["persona"].mask(f.index % 40 > 35)),
+            2,
+            "is empty in data row",
+        ),
     ],
 )
 def test_faults_are_found_as_in_memory(streamed, tmp_path, change, shards, message):

@@ -103,8 +103,14 @@ def _answered(table: SourceTable, request: Request) -> SourceTable:
 def _with_counts(table: SourceTable) -> SourceTable:
     if table.counts is None:
         return table
-    counts = table.counts.reindex(table.frame.index, fill_value=1)
-    return replace(table, frame=table.frame.assign(count=counts))
+    return replace(table, frame=table.frame.assign(count=_counts(table)))
+
+
+def _counts(table: SourceTable) -> np.ndarray:
+    """How many of the file's rows each of the table's stands for."""
+    if table.counts is None:
+        return np.ones(len(table.frame), np.int64)
+    return table.counts.reindex(table.frame.index, fill_value=1).to_numpy()
 
 
 def _single_rows(tables: Sequence[SourceTable]) -> np.ndarray | None:
@@ -198,7 +204,8 @@ def _locating(tables: Sequence[SourceTable], *, named: bool = True) -> Iterator[
         which = np.searchsorted(starts, error.rows[0], side="right") - 1
         row = tables[which].frame.index[error.rows[0] - starts[which]]
         file = f" of {tables[which].name}" if named else ""
-        raise InputError(error.at(f"data row {row + 1}{file}")) from error
+        count = int(np.concatenate([*map(_counts, tables)])[error.rows].sum())
+        raise InputError(error.at(f"data row {row + 1}{file}", count)) from error
 
 
 def _refuse_pooled_files(
