@@ -212,7 +212,8 @@ def residual_variances(means: np.ndarray, nests: Sequence[Nest]) -> np.ndarray:
         parents = nest[-2] if len(nest) > 1 else nest[0][[0, -1]]
         sizes = np.diff(parents)
         centres = _coarsened(residuals, axis, parents, power=1)
-        residuals = residuals - (centres.repeat(sizes, axis) if len(sizes) > 1 else centres)
+        centres = centres.repeat(sizes, axis) if len(sizes) > 1 else centres
+        residuals = np.subtract(residuals, centres, out=None if residuals is means else residuals)
         leverage = np.multiply.outer(leverage, 1 - 1 / sizes.repeat(sizes))
     squares = np.einsum("k...,k...->...", residuals, residuals)
     pooled = squares.sum(tuple(range(-len(nests), 0)), keepdims=True) / leverage.sum()

@@ -47,7 +47,7 @@ class LeastSquares:
         from scipy.sparse import csr_array  # It is slow to load, and complete studies do without.
 
         self._projection, self._nests = Projection(members, nests), nests
-        self._places = np.nonzero(empty)
+        self._places, self._flat, self._size = np.nonzero(empty), np.flatnonzero(empty), empty.size
         columns, weights, width = [], [], 0
         for tiers, sign in self._projection.signs.items():
             number, count = groups(nests, tiers, self._places)
@@ -58,28 +58,48 @@ class LeastSquares:
         column, used = numbered(np.column_stack(columns).ravel(), width)
         layout = column, np.arange(0, len(column) + 1, len(columns))
         shape = len(self._places[0]), len(used)
-        self._spread = csr_array((np.column_stack(weights).ravel(), *layout), shape)
-        self._gather = csr_array((np.ones(len(column)), *layout), shape).T
+        self._spread = csr_array((np.column_stack(weights).ravel(), *layout), shape, np.float32)
+        self._gather = csr_array((np.ones(len(column)), *layout), shape, np.float32).T
 
     def fill(self, table: np.ndarray) -> None:
-        """In place, by conjugate gradients. What the other cells do not determine is kept."""
-        margins, at = Margins(table, self._nests), (..., *self._places)
+        """In place. What the other cells do not determine is kept."""
+        assert table.flags.c_contiguous  # or `rows` would be a copy
+        margins, rows = Margins(table, self._nests), table.reshape(-1, self._size)
         fitted = sum(s * read(margins[t], self._places) for t, s in self._projection.signs.items())
-        gap = fitted - table[at]
-        residual = np.ascontiguousarray(gap.reshape(-1, gap.shape[-1]).T)
+        values = rows.take(self._flat, axis=1)
+        # Rows may be in different units, and each should be solved as precisely as the others.
+        units = np.sqrt(np.einsum("rc,rc->r", rows, rows))[:, None]
+        gap = (np.reshape(fitted, values.shape) - values) / np.where(units > 0, units, 1)
+        change = self._solved(np.ascontiguousarray(gap.T, np.float32))
+        for row, filled in zip(rows, values + units * change.T, strict=True):
+            row[self._flat] = filled
+
+    def _solved(self, residual: np.ndarray) -> np.ndarray:
+        """By conjugate gradients. They stop long before single precision would matter."""
         change, direction = np.zeros_like(residual), residual.copy()
         size = np.vdot(residual, residual)
-        enough = max(_TOLERANCE**2 * size, 1e-24 * np.vdot(table, table))
+        enough = max(_TOLERANCE**2 * size, 1e-24)
         for _ in range(len(residual)):
             if size <= enough:
                 break
-            image = direction - self._spread @ (self._gather @ direction)
+            image = self._spread @ (self._gather @ direction)
+            np.subtract(direction, image, out=image)
             step = size / np.vdot(direction, image)
             change += step * direction
             residual -= step * image
             size, before = np.vdot(residual, residual), size
-            direction = residual + size / before * direction
-        table[at] += change.T.reshape(gap.shape)
+            direction *= size / before
+            direction += residual
+        return change
+
+
+def _filled(table: np.ndarray, empty: np.ndarray, stages: Sequence[LeastSquares]) -> np.ndarray:
+    """In place. The empty cells start from the mean of the others."""
+    rows, known = table.reshape(-1, empty.size), ~empty.ravel()
+    np.copyto(rows, (rows @ (known / known.sum()))[:, None], where=~known)
+    for stage in stages:
+        stage.fill(table)
+    return table
 
 
 def within(terms: Sequence[Tiers], nests: Sequence[Nest]) -> np.ndarray:
@@ -116,6 +136,8 @@ class Filling:
         self.complete = cells == grid
         self.empty = np.ones(self.shape, bool)
         self.empty[self.observed] = False
+        self._cell_at = np.zeros(self.shape, int)
+        self._cell_at[self.observed] = np.arange(cells)
         terms = model.stated_terms
         if model.spec.order < 2 or model.spec.drop:
             spec = replace(model.spec, order=max(model.spec.order, 2), drop=())
@@ -130,15 +152,14 @@ class Filling:
 
     def table(self, values: np.ndarray) -> np.ndarray:
         """The complete table, from the observed cells' values (..., cell)."""
-        return self._filled(values, self.observed, () if self.complete else self._stages)
+        table = self._on_grid(values)
+        return table if self.complete else _filled(table, self.empty, self._stages)
 
     def by_main_effects(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The observed cells' values, with those that are not `known` predicted from the rest."""
-        places = tuple(along[known] for along in self.observed)
-        unknown = np.ones(self.shape, bool)
-        unknown[places] = False
+        unknown = self.empty | ~self._on_grid(known)
         stage = LeastSquares(self._of_order(1), self.nests, unknown)
-        return read(self._filled(values[known], places, [stage]), self.observed)
+        return read(_filled(self._on_grid(values), unknown, [stage]), self.observed)
 
     def residuals(self, table: np.ndarray) -> np.ndarray:
         """The observed cells' residuals, enlarged by what the fit takes out of each LLM's."""
@@ -167,33 +188,40 @@ class Filling:
             raise TooSparse(
                 f"{self._occupancy}, too few to estimate the interactions without a model."
             )
-        bias, errors = self._tried(table, statistic, coordinates, {})
+        at_once = int(np.clip(_VALUES_IN_TRIALS // table.size, 1, _TRIALS[2]))
+        batches = [at_once] * math.ceil(_TRIALS[bool(self.empty.mean() >= 0.01)] / at_once)
         # A variance that is estimated from few cells and then scaled up errs by that much more.
         scaled_up = np.where(self.fit.members, 1, in_full / self.freedom)
         scaled_up.flat[0] = in_full / self.freedom
-        if self._unseen:
-            lattice, variances = statistic(table[:, None])[0] - bias, {}
+        variances = {}
+        if self._unseen:  # Their terms are drawn too, with variances for which one batch will do.
+            bias = self._tried(table, statistic, coordinates, {}, batches[:1])[0]
+            lattice = statistic(table[:, None])[0] - bias
             for tiers, (unseen, combinations) in self._unseen.items():
                 seen = max(df[tiers] - unseen, 1)
                 variances[tiers] = max(lattice[tiers], 0) * combinations / seen
                 scaled_up[tiers] = df[tiers] / seen
-            bias, errors = self._tried(table, statistic, coordinates, variances)
+        bias, errors = self._tried(table, statistic, coordinates, variances, batches)
         return bias, (errors - bias) * np.sqrt(scaled_up * (1 + 1 / len(errors)))
 
     def _tried(
-        self, table: np.ndarray, statistic: Statistic, coordinates: int, terms: dict[Tiers, float]
+        self,
+        table: np.ndarray,
+        statistic: Statistic,
+        coordinates: int,
+        terms: dict[Tiers, float],
+        batches: Sequence[int],
     ) -> tuple[np.ndarray, np.ndarray]:
         """`terms` has the variance of each term that is drawn afresh, beside the residuals."""
         rng, margins = np.random.default_rng(0), Margins(table, self.nests)
         fitted, residuals = self.fit(margins)[:, None], self.residuals(table)
         effects = {tiers: self._effects(margins, tiers, coordinates) for tiers in terms}
-        at_once = int(np.clip(_VALUES_IN_TRIALS // table.size, 1, _TRIALS[2]))
         biases, errors = [], []
-        for _ in range(math.ceil(_TRIALS[bool(self.empty.mean() >= 0.01)] / at_once)):
+        for at_once in batches:
             whole = self._drawn_residuals(residuals, at_once, rng)
             for tiers, variance in terms.items():
                 whole += np.sqrt(variance) * self._drawn_term(effects[tiers], tiers, at_once, rng)
-            filled = self.table(read(whole, self.observed))
+            filled = _filled(whole.copy(), self.empty, self._stages)
             errors.append(statistic(fitted + filled) - statistic(fitted + whole))
             whole[coordinates:] = filled[coordinates:] = 0
             biases.append(statistic(filled) - statistic(whole))
@@ -210,7 +238,9 @@ class Filling:
         counts = np.where(self._reliable, counts, len(lending))[self._llm]
         shape = draws, *self.shape
         chosen = lending[starts + (rng.random(shape) * counts).astype(int)]
-        return residuals.take(chosen, axis=1) * rng.choice([-1.0, 1.0], shape)
+        drawn = residuals.take(chosen, axis=1)
+        drawn *= rng.choice([-1.0, 1.0], shape)
+        return drawn
 
     def _effects(self, margins: Margins, tiers: Tiers, coordinates: int) -> np.ndarray:
         """A term's effects at the observed cells, scaled to a variance of 1."""
@@ -248,15 +278,9 @@ class Filling:
         axes = np.count_nonzero(np.indices(self.fit.members.shape), axis=0)
         return self.fit.members & (axes <= order)
 
-    def _filled(
-        self, values: np.ndarray, places: tuple[np.ndarray, ...], stages: Sequence[LeastSquares]
-    ) -> np.ndarray:
-        source = np.full(self.shape, values.shape[-1])
-        source[places] = np.arange(values.shape[-1])
-        table = np.append(values, values.mean(axis=-1, keepdims=True), -1).take(source, axis=-1)
-        for stage in stages:
-            stage.fill(table)
-        return table
+    def _on_grid(self, values: np.ndarray) -> np.ndarray:
+        """The empty cells get an arbitrary value."""
+        return values.take(self._cell_at, axis=-1)
 
     def _residuals(self, table: np.ndarray) -> np.ndarray:
         return read(table - self.fit(Margins(table, self.nests)), self.observed)

@@ -1,10 +1,11 @@
 """Shares of variance at once, with no sampler."""
 
+import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from stability.decompose.moments import Moments
@@ -19,6 +20,7 @@ from stability.study.design.audit import audit_design
 from stability.study.study import Study
 
 COLUMNS = ["scale", "term", "estimate", "lower", "upper"]
+_MOST_THREADS = 4  # Each holds a few copies of its grid.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +28,12 @@ class MomentShares:
     """The table of `moment_shares`, with what a report needs to say beside it."""
 
     table: pd.DataFrame
-    models: dict[str, BoundModel]  # by the table's `scale`
+    estimates: dict[str, Moments]  # by the table's `scale`
     reasons: list[str]  # a sentence or two for each scale or block that has no rows
+
+    @property
+    def models(self) -> dict[str, BoundModel]:
+        return {label: moments.model for label, moments in self.estimates.items()}
 
 
 def moment_shares(
@@ -73,14 +79,18 @@ def shares_and_reasons(
     except InputError as error:
         return MomentShares(pd.DataFrame(columns=COLUMNS), {}, [str(error)])
     scales = {model.key.scale for model in binding.models.values()}
-    pooled = {m.key.label: m for m in _pooled(spec, study) if m.key.scale in scales}
+    models = {m.key.label: m for m in _pooled(spec, study, scales)}
+    models |= binding.models | bind_accuracy(spec, study)
     reasons = list(_skipped(binding.skipped))
-    for label, model in (pooled | binding.models | bind_accuracy(spec, study)).items():
-        try:
-            tables.append(_table(model).assign(scale=label))
-            estimated[label] = model
-        except TooSparse as error:
-            reasons.append(f"{label} has no shares by moments. {error} A fit can estimate them.")
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        for label, found in zip(models, pool.map(_estimate, models.values()), strict=True):
+            if isinstance(found, TooSparse):
+                reasons.append(
+                    f"{label} has no shares by moments. {found} A fit can estimate them."
+                )
+            else:
+                estimated[label] = found[0]
+                tables.append(found[1].assign(scale=label))
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
     return MomentShares(table[COLUMNS], estimated, reasons)
 
@@ -92,14 +102,17 @@ def _skipped(why_by_block: Mapping[str, str]) -> Iterator[str]:
         yield f"{listing(blocks, 3)}: {why}" if blocks else why
 
 
-def _pooled(spec: Spec, study: Study) -> Iterator[BoundModel]:
-    for scale, pooled in sorted(study.pooled.items(), reverse=True):
-        cells = pooled.cells
+def _pooled(spec: Spec, study: Study, scales: Set[str]) -> Iterator[BoundModel]:
+    for scale in sorted(scales and scales & set(study.pooled), reverse=True):
+        cells = study.pooled[scale].cells
         design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
         yield BoundModel(spec, cells, design, ScaleKey(scale, cells.name))
 
 
-def _table(model: BoundModel) -> pd.DataFrame:
-    grouping = by_term(model)
-    ends: np.ndarray = share_intervals(Moments(model), grouping)
-    return pd.DataFrame({"term": grouping.names, **dict(zip(COLUMNS[2:], ends, strict=True))})
+def _estimate(model: BoundModel) -> tuple[Moments, pd.DataFrame] | TooSparse:
+    try:
+        moments, grouping = Moments(model), by_term(model)
+    except TooSparse as error:
+        return error
+    ends = dict(zip(COLUMNS[2:], share_intervals(moments, grouping), strict=True))
+    return moments, pd.DataFrame({"term": grouping.names, **ends})

@@ -15,7 +15,6 @@ import pandas as pd
 
 from stability.decisions.accuracy import accuracy
 from stability.decisions.paired import overview
-from stability.decompose.moments import Moments
 from stability.decompose.moments_intervals import share_intervals
 from stability.decompose.moments_table import MomentShares, shares_and_reasons
 from stability.decompose.shares import by_source
@@ -262,8 +261,8 @@ class Description(_Results):
     @cached_property
     def by_source(self) -> pd.DataFrame:
         """The main scale's rows of `Fit.by_source`, by the method of moments."""
-        grouping = by_source(model := self.model(self.main_scale))
-        ends = share_intervals(Moments(model), grouping).clip(0, 1)
+        grouping = by_source(self.model(self.main_scale))
+        ends = share_intervals(self.moments.estimates[self.main_scale], grouping).clip(0, 1)
         table = pd.DataFrame(ends.T, columns=["mean", "lower", "upper"])
         return table.assign(scale=self.main_scale, term=grouping.names)
 

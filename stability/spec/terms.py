@@ -9,6 +9,7 @@ import numpy as np
 
 from stability.errors import InputError, listing
 from stability.spec.spec import Spec
+from stability.study.categoricals import numbered
 from stability.study.design.factors import Design, Factor
 from stability.study.names import IDEA, MODEL
 
@@ -105,7 +106,9 @@ def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> li
 def _in_design(factors: tuple[Factor, ...], design: Design) -> tuple[Term, float]:
     """The term, and the mean number of cells in each of its combinations that occur."""
     term = Term(factors)
-    seen = np.unique(term.combination(list(design.positions)))
+    seen = numbered(np.atleast_1d(term.combination(list(design.positions))), math.prod(term.shape))[
+        1
+    ]
     sparse = len(seen) < math.prod(term.shape) / 2
     return Term(factors, seen) if sparse else term, design.positions.shape[1] / len(seen)
 

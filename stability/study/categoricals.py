@@ -88,19 +88,33 @@ def numbered(keys: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
 
 def combinations(table: pd.DataFrame, columns: Sequence[str]) -> tuple[np.ndarray, pd.DataFrame]:
     """Number the distinct rows of categorical columns in sorted order, and list them."""
+    index, distinct = numbered(*_row_keys(table, columns))
+    example = np.empty(len(distinct), np.int64)
+    example[index] = np.arange(len(table))
+    return index, table[list(columns)].take(example).reset_index(drop=True)
+
+
+def count_combinations(table: pd.DataFrame, columns: Sequence[str]) -> int:
+    """How many distinct rows categorical columns have."""
+    keys, span = _row_keys(table, columns)
+    return (
+        len(pd.unique(keys)) if span > 4 * len(keys) else int(np.count_nonzero(np.bincount(keys)))
+    )
+
+
+def _row_keys(table: pd.DataFrame, columns: Sequence[str]) -> tuple[np.ndarray, int]:
+    """An integer for each row, in the rows' sorted order, and a bound on them."""
     keys, span = np.zeros(len(table), np.int64), 1
     for name in columns:
-        size = len(table[name].cat.categories) + 1  # a missing value's code is -1
+        column = table[name].array
+        size = len(column.categories) + 1  # a missing value's code is -1
         if span * size >= 2**62:
             keys, span = pd.factorize(keys, sort=True)[0], len(table)
         keys *= size
-        keys += codes_of(table[name])
+        keys += column.codes
         keys += 1
         span *= size
-    index, distinct = numbered(keys, span)
-    example = np.empty(len(distinct), np.int64)
-    example[index] = np.arange(len(table))
-    return index, table[list(columns)].iloc[example].reset_index(drop=True)
+    return keys, span
 
 
 def drop_unused(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import listing
-from stability.study.categoricals import codes_of, combinations, components, recode
+from stability.study.categoricals import (
+    codes_of,
+    combinations,
+    components,
+    count_combinations,
+    recode,
+)
 from stability.study.design.factors import Design, Factor, Finding
 from stability.study.names import IDEA, MODEL, ROLES
 
@@ -46,13 +52,14 @@ class _FacetRelations:
     def __init__(self, levels: pd.DataFrame, roles: Mapping[str, str]) -> None:
         self.levels, self.roles = levels, roles
         self._sizes: dict[frozenset[str], int] = {}
+        self._blocks: dict[tuple[FacetSet, FacetSet], int] = {}
         self.factors: list[FacetSet] = [(name,) for name in levels if self.size((name,)) > 1]
 
     def size(self, *factors: FacetSet) -> int:
         """How many combinations of the factors' levels occur."""
         facets = frozenset(chain(*factors))
         if facets not in self._sizes:
-            self._sizes[facets] = len(combinations(self.levels, list(facets))[1])
+            self._sizes[facets] = count_combinations(self.levels, list(facets))
         return self._sizes[facets]
 
     def roles_of(self, factor: FacetSet) -> tuple[str, ...]:
@@ -81,10 +88,11 @@ class _FacetRelations:
     def interaction_rank(self, a: FacetSet, b: FacetSet) -> tuple[int, int]:
         """The interaction's degrees of freedom, and the number of unconnected blocks."""
         if self.size(a, b) == self.size(a) * self.size(b):
-            blocks = 1
-        else:
-            codes = [combinations(self.levels, factor)[0] for factor in (a, b)]
-            blocks = components(*codes).max() + 1
+            self._blocks[a, b] = 1
+        elif (a, b) not in self._blocks:
+            pairs = combinations(self.levels, (*a, *b))[1]
+            self._blocks[a, b] = components(*(combinations(pairs, f)[0] for f in (a, b))).max() + 1
+        blocks = self._blocks[a, b]
         return self.size(a, b) - self.size(a) - self.size(b) + blocks, blocks
 
     def inseparable(self) -> Iterator[tuple[Sequence[FacetSet], str]]:
@@ -139,6 +147,7 @@ class _FacetRelations:
         own = self.levels[factor[0]].astype("str") + " in " + self.levels[IDEA].astype("str")
         self.levels = self.levels.assign(**{factor[0]: recode(own)})
         self._sizes.clear()
+        self._blocks.clear()
 
     def join(self, chosen: Sequence[FacetSet], reason: str) -> Finding:
         order = list(self.levels)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from itertools import combinations as pairs_of
 from typing import Self
 
@@ -10,7 +11,13 @@ import numpy as np
 import pandas as pd
 
 from stability.errors import InputError, listing, setting
-from stability.study.categoricals import codes_of, combinations, components, drop_unused
+from stability.study.categoricals import (
+    codes_of,
+    combinations,
+    components,
+    count_combinations,
+    drop_unused,
+)
 from stability.study.design.values import Values
 from stability.study.names import ALL, IDEA, MODEL
 from stability.study.options import Options, as_number
@@ -289,10 +296,10 @@ def _check_cells(
 def _separate_designs(cells: Cells) -> Iterator[Cells]:
     """Split cells into sets that share no level of two facets, unless those are nested."""
     for pair in pairs_of(cells.levels, 2):
-        pair_of_cell, seen = combinations(cells.levels, pair)
-        sizes = [len(seen[name].cat.categories) for name in pair]
-        if len(seen) in (*sizes, sizes[0] * sizes[1]):
+        sizes = [len(cells.levels[name].cat.categories) for name in pair]
+        if count_combinations(cells.levels, pair) in (*sizes, sizes[0] * sizes[1]):
             continue
+        pair_of_cell, seen = combinations(cells.levels, pair)
         design = components(*(codes_of(seen[name]) for name in pair))
         if 0 < design.max() < MAX_SEPARATE_DESIGNS:
             for which in range(design.max() + 1):
@@ -353,11 +360,13 @@ def _distinction(block: Cells, blocks: Sequence[Cells]) -> tuple[str, str]:
     if block.options.part and all(other.options.part != block.options.part for other in others):
         return "", block.options.part
     own = {
-        facet: column.cat.categories
+        facet: levels
         for facet, column in block.levels.items()
-        if not any(o.levels[facet].cat.categories.isin(column.cat.categories).any() for o in others)
+        if set(levels := column.cat.categories.tolist()).isdisjoint(
+            chain.from_iterable(o.levels[facet].cat.categories.tolist() for o in others)
+        )
     }
     if not own:
         return "", ""
-    facet, levels = min(own.items(), key=lambda pair: len(pair[1]))
-    return facet, levels[0] + (f" and {len(levels) - 1} more" if len(levels) > 1 else "")
+    facet, (first, *more) = min(own.items(), key=lambda pair: len(pair[1]))
+    return facet, first + (f" and {len(more)} more" if more else "")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from stability.study.categoricals import combinations, recode
+from stability.study.categoricals import count_combinations, recode
 from stability.study.design.cells import Cells, by_position, scored_blocks
 from stability.study.design.values import Values
 from stability.study.names import IDEA, ROLES
@@ -70,7 +70,7 @@ def _one_survey(blocks: Sequence[Cells], roles: Mapping[str, str]) -> bool:
     levels = _levels(blocks)
 
     def size(*facets: str) -> int:
-        return len(combinations(levels, facets)[1])
+        return count_combinations(levels, facets)
 
     def sizes(facet: str) -> list[int]:
         return [len(block.levels[facet].cat.categories) for block in blocks]
