@@ -91,7 +91,8 @@ def analyze(
 def _begin(description: Description, out: Path, *, fitted: bool) -> None:
     """Say what was read, so that a misread file can be stopped before a long fit."""
     check_folder(out, description, fitted=fitted)
-    show(*alerts(description), provenance.what_was_read(description.study))
+    early = alerts(description) if fitted else []  # Without a fit, the findings follow at once.
+    show(*early, provenance.what_was_read(description.study))
     show(moment_shares.in_terminal(description))
 
 

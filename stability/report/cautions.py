@@ -5,7 +5,7 @@ from typing import Any
 
 from stability.errors import setting
 from stability.report.elements import Alert, Caution
-from stability.report.headline import Headline
+from stability.report.headline import ASKING, PERSONA, Headline
 from stability.report.sections import diagnostics, non_answers
 from stability.report.sections.instruments import psychometrics
 from stability.report.tables import Description, Estimates, is_whole
@@ -33,7 +33,10 @@ def alerts(description: Description, estimates: Estimates | None = None) -> list
 
 def on_input(description: Description, top: Headline[Any] | None) -> Caution | None:
     problems = [*_of_replies(description), *(_of_design(top) if top else ())]
-    return Caution(f"Keep in mind that {'; '.join(problems)}.") if problems else None
+    if len(problems) < 2:
+        return Caution(f"Keep in mind that {problems[0]}.") if problems else None
+    *first, last = problems
+    return Caution("Keep in mind that:", [*(f"{problem};" for problem in first), f"{last}."])
 
 
 def on_fit(top: Headline[Estimates]) -> Caution | str:
@@ -88,11 +91,11 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
         others = (
             "have no ordered scale with two ends" if first.key.scale == "score" else "are numbers"
         )
-        yield f"this covers {covered:,} of the {asked:,} questions, since the others {others}"
+        yield f"the shares cover {covered:,} of the {asked:,} questions, as the others {others}"
     elif top.coverage < 1:
         yield (
-            f"this covers {whole_percent(top.coverage)} of the answered prompts, since the others "
-            "differ in options or design"
+            f"the shares cover {whole_percent(top.coverage)} of the answered prompts, as the "
+            "others differ in options or design"
         )
     if first.key.scale == "score" and (rate := off_scale_rate(results.study)) >= _NOTABLE:
         example = next(o.off_scale[0] for o in results.study.option_sets if o.off_scale)
@@ -101,13 +104,16 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
         left_out = results.audit[results.audit["kind"] == "left out"]
         if len(left_out):
             yield f"at least one {joined(left_out['facets'].unique())} has no valid answer at all"
+    if "confounded" in (sources := set(top.shares["source"])):
+        yield "where factors were varied together, there is no telling which of them had the effect"
     if top.imputed >= _NOTABLE:
         yield (
             f"{whole_percent(top.imputed)} of the pairings of a model with a prompt have no answer "
             f"and are {'filled in by the fit' if fitted else 'taken to be like the others'}"
         )
-    if "residual" in set(top.shares["source"]) and not top.of_traits:
-        yield "with too few repeats, some effects of the prompt are counted as unexplained"
+    if "residual" in sources and not top.of_traits:
+        hidden = "effects of the prompt" if sources & {PERSONA, ASKING} else "real differences"
+        yield f"with too few repeats to tell them from chance, some {hidden} count as unexplained"
     if not first.cells.options.shared:
         yield "options differ by question, so only variation within questions is counted"
 

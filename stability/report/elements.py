@@ -23,9 +23,10 @@ class Alert:
 
 @dataclass(frozen=True)
 class Caution:
-    """A paragraph on how far to trust a finding."""
+    """A sentence on how far to trust a finding. A long one ends in a list of `points`."""
 
     text: str
+    points: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,7 @@ from stability.study.study import Study
 MOST_SENTENCES = 5  # with the alerts
 _BY_CHANCE = 0.05  # of the 95% intervals of differences that are truly zero exclude zero
 _STEADY = 0.1  # A model that changes its answer less often than this is called steady.
-_WITHOUT_A_FIT = (
-    "To test a claim such as “model X scores higher than model Y”, run stability analyze."
-)
+_ANALYZE = "run “stability analyze”"
 
 
 def first_screen(description: Description, estimates: Estimates | None) -> list[Element]:
@@ -48,7 +46,7 @@ def first_screen(description: Description, estimates: Estimates | None) -> list[
         numbers, claim = _consistency(description), _no_shares(description, estimates)
     else:
         lead, numbers, figure = _verdict(top), _split(top), top.figure
-        claim = _claim(top) if estimates else _WITHOUT_A_FIT
+        claim = _claim(top) if estimates else _without_a_fit(top)
         trust += [cautions.on_fit(top)] if estimates else []
     if len(description.accuracy):
         lead, figure = _accuracy(description.accuracy)
@@ -89,7 +87,10 @@ def _verdict(top: Headline[Any]) -> str:
     source = str(of_prompt.idxmax())
     name, own = top.described(source), shares[shares["source"] == source]
     if MODEL not in sizes:
-        return f"Changing {name} accounts for {spanned(own['mean'])} of the variation in {noun}."
+        found = f"Changing {name} accounts for {spanned(own['mean'])} of the variation in {noun}"
+        if len(together := shares["mean"][shares["source"] == "confounded"]):
+            found += f", and {top.described('confounded')} for {spanned(together)}"
+        return f"{found}."
     both = own.merge(shares[shares["source"] == MODEL], on="trait", suffixes=("", "_model"))
     more, less = both["lower"] > both["upper_model"], both["upper"] < both["lower_model"]
     gap = "the typical gap between models"
@@ -103,10 +104,13 @@ def _verdict(top: Headline[Any]) -> str:
     moved = f"a model's {top.noun}"
     if clear < len(both):
         moved = f"{clear} of a model's {len(both)} {top.noun}"
-    # Without repeats, some of the prompt's effects are in the residual.
-    hedge = ", as far as this design can tell" if less.any() and "residual" in sizes else ""
-    direction = "more" if more.any() else "less"
-    return f"Changing {name} moves {moved} by {direction} than {gap}{hedge}{rest}."
+    if more.any():
+        return f"Changing {name} moves {moved} by more than {gap}{rest}."
+    # Without repeats, any part of the residual may be an effect of the prompt.
+    unexplained = shares[shares["source"] == "residual"].set_index("trait")["mean"]
+    if (less & (both["mean"] + both["trait"].map(unexplained) >= both["mean_model"])).any():
+        rest = f", unless it also causes the {spanned(unexplained)} that is left unexplained"
+    return f"Changing {name} moves {moved} by less than {gap}{rest}."
 
 
 def _split(top: Headline[Any]) -> str:
@@ -127,9 +131,7 @@ def _split(top: Headline[Any]) -> str:
 def _claim(top: Headline[Estimates]) -> str:
     """What the study supports of a statement about a model."""
     comparisons = top.results.comparisons
-    if not comparisons:
-        return _flips(top)
-    if top.of_accuracy and len(comparisons[""].scores) == 1:
+    if not comparisons or (top.of_accuracy and len(comparisons[""].scores) == 1):
         return _flips(top)
     trait, first = next(iter(comparisons.items()))
     if len(first.scores) == 1:
@@ -143,9 +145,8 @@ def _claim(top: Headline[Estimates]) -> str:
     )
     clear = on_these if IDEA in first.sampled else over_ideas
     on = " on a trait" if len(comparisons) > 1 else f" on {trait}" * bool(trait)
-    higher = "is more accurate" if top.of_accuracy else "scores higher"
     text = (
-        f"A claim such as “model X {higher} than model Y” is supported in {clear or 'none'} of "
+        f"A claim such as {_example(top)} is supported in {clear or 'none'} of "
         f"{counted(len(pairs), 'comparison')} of two models{on}, "
         + _allowing_for(facet for facet in first.sampled if facet != IDEA)
     )
@@ -154,6 +155,17 @@ def _claim(top: Headline[Estimates]) -> str:
     if over_ideas < clear:
         return f"{text}, and in {over_ideas or 'none'} if it must hold for other questions too."
     return f"{text}."
+
+
+def _without_a_fit(top: Headline[Description]) -> str:
+    first = top.results.model(top.labels[0])
+    if first.key.scale == "category" or len(first.llm_names) < 2 or is_whole(top.labels[0]):
+        return f"To see which questions are unstable, and why, {_ANALYZE}."
+    return f"To test a claim such as {_example(top)}, {_ANALYZE}."
+
+
+def _example(top: Headline[Any]) -> str:
+    return f"“model X {'is more accurate' if top.of_accuracy else 'scores higher'} than model Y”"
 
 
 def _allowing_for(facets: Iterable[str]) -> str:
@@ -252,6 +264,6 @@ def _consistency(description: Description) -> str:
 def _no_shares(description: Description, estimates: Estimates | None) -> str:
     if estimates is None:
         what = "each trait's score" if _has_traits(description.study) else "the answers"
-        return f"To split the variation in {what} between model and prompt, run stability analyze."
+        return f"To split the variation in {what} between model and prompt, {_ANALYZE}."
     games = ", but the games' results are under “Preferences in games”" * bool(estimates.choice_fit)
     return f"There is no variation to split between model, question and prompt{games}."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 import pandas as pd
 
@@ -127,9 +127,10 @@ class Headline[Results: (Description, Estimates)]:
     def described(self, source: str) -> str:
         """A source's name, with the facets that it stands for where the name does not say."""
         factors = (f for label in self.labels for f in self.results.model(label).design.factors)
-        facets = [name for f in factors if source_of((f,)) == source for name in f.facets]
-        nouns = joined(dict.fromkeys(map(noun_for, facets)))
-        return _NAMES[source] + (f" ({nouns})" if source in (ASKING, "confounded") else "")
+        nouns = [[*map(noun_for, f.facets)] for f in factors if source_of((f,)) == source]
+        if source == "confounded":
+            return f"{_NAMES[source]} ({', '.join(dict.fromkeys(map(' with '.join, nouns)))})"
+        return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)
 
     def _of_traits(self, label: str) -> pd.DataFrame:
         """Terms' errors are added as if independent; scripts/verdict_coverage.py measures that."""

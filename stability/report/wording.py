@@ -21,7 +21,10 @@ _NOUNS = {
     "profile": "persona",
     "elicitation": "answer format",
 }
-_PLURAL_IN_S = ("model", "instrument", "template", "order", "language", "temperature", *_NOUNS)
+_PLURAL_IN_S = (
+    *("model", "instrument", "template", "order", "language", "temperature", "paraphrase"),
+    *("wording", "prompt", "format", "persona", "question", "item", "variant", *_NOUNS),
+)
 
 
 def percent(value: float) -> str:

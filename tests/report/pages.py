@@ -3,7 +3,7 @@
 from copy import copy
 from html.parser import HTMLParser
 
-from stability.report.elements import Bullets, Section
+from stability.report.elements import Bullets, Caution, Section
 
 
 class Page(HTMLParser):
@@ -39,6 +39,8 @@ class Page(HTMLParser):
 def prose(part):
     if isinstance(part, Section):
         return " ".join(map(prose, part.parts))
+    if isinstance(part, Caution):
+        return " ".join([part.text, *part.points])
     return " ".join(part.texts) if isinstance(part, Bullets) else getattr(part, "text", str(part))
 
 

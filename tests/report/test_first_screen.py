@@ -15,12 +15,13 @@ from stability.report.elements import Figure
 from stability.report.first_screen import first_screen
 from stability.report.headline import Headline
 from stability.report.tables import Description, Estimates
+from stability.report.wording import spanned
 
 pytestmark = pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
 
 
-def text_of(estimates, study=None):
-    description = Description(study or estimates.fit.study)
+def text_of(estimates, study=None, **tables):
+    description = Description(study or estimates.fit.study, **tables)
     parts = [*alerts(description, estimates), *first_screen(description, estimates)]
     assert [isinstance(part, Figure) for part in parts] == [False] * (len(parts) - 1) + [True]
     text = " ".join(map(prose, parts[:-1]))
@@ -47,6 +48,34 @@ def inventory():
     frame["answer"] = (latent + 0.5 * (warm & (frame["model"] == "m1"))).round().clip(1, 5)
     items = crossed(idea=8).assign(subscale=["warmth"] * 4 + ["drive"] * 4)
     return quick(st.Study.from_frame(frame, options=range(1, 6), items=items), "score")
+
+
+@pytest.fixture(scope="module")
+def survey():
+    """Two ordered scales and one without an order. Only the wording and chance move answers."""
+    rng, frame = np.random.default_rng(1), crossed(model=2, idea=9, perturbation=2, repeat=6)
+    ordered, wide = frame["idea"] < "i6", frame["idea"] < "i3"
+    high = rng.random(len(frame)) < np.where(frame["perturbation"] == "p0", 0.1, 0.9)
+    rating = (1 + high * np.where(wide, 3, 2)).astype("str")
+    frame["answer"] = np.where(ordered, rating, np.where(high, "cat", "dog"))
+    items = crossed(idea=9).assign(options=np.repeat(["1..4", "1..3", "cat|dog"], 3))
+    return st.Study.from_frame(frame, items=items)
+
+
+def test_a_mixed_survey_opens_with_all_its_questions(survey):
+    shares = st.moment_shares(survey).set_index(["scale", "term"])["estimate"]
+    text = text_of(None, survey)
+    assert "(prompt variant) moves a model's ratings by more than" in text
+    assert f"{shares['score[all questions]', 'noise']:.0%} is chance between repeats" in text
+    assert "the shares cover 6 of the 9 questions" in text
+
+
+def test_with_people_it_opens_with_the_distance_from_them(survey):
+    people = pd.DataFrame({"i0": [2, 3] * 500, "i3": [2] * 1000})  # No model gives these answers.
+    text = text_of(None, survey, people=people)
+    distances = st.alignment(survey, people).query("measure == 'total_variation'")["estimate"]
+    assert distances.min() > 0.9
+    assert text.startswith(f"To match people's answers, {spanned(distances)} of a model's answers")
 
 
 def test_ratings_open_with_shares_that_make_up_the_whole(plain_fit, plain_estimates):
@@ -105,8 +134,9 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
     frame = answers[["model", "idea", "answer"]].assign(elicitation=answers["model"].cat.codes)
     estimates = quick(st.Study.from_frame(frame, options=sorted(frame["answer"].unique())))
     assert "cannot say how much the way of asking moves" in text_of(estimates)
+    assert "no telling which of them had the effect" in text_of(estimates)
     assert [row.label for row in Headline(estimates).figure.chart.rows] == [
-        "Factors that were varied together (model and answer format)",
+        "Factors that were varied together (model with answer format)",
         "The question",
         "Chance between repeats",
     ]
@@ -118,7 +148,8 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
         ((0.1, 0.05, 0.19), "noise", "ratings by more than the typical gap between models."),
         ((0.1, 0.05, 0.21), "noise", "It is unclear whether"),
         ((0.5, 0.41, 0.60), "noise", "ratings by less than the typical gap between models."),
-        ((0.5, 0.41, 0.60), "residual", "models, as far as this design can tell."),
+        ((0.45, 0.41, 0.5), "residual", "models, unless it also causes the 20% that is left"),
+        ((0.6, 0.51, 0.70), "residual", "ratings by less than the typical gap between models."),
     ],
 )
 def test_the_verdict_needs_intervals_that_are_apart(plain_estimates, model, left_over, expected):

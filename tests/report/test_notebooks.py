@@ -56,6 +56,7 @@ def test_plots_draw_on_the_axes_given_and_change_nothing_else(plain_fit, keyed):
         (st.plot_metrics, keyed),
         (st.plot_scores, keyed),
         (st.plot_correlations, keyed),
+        (st.plot_moment_shares, keyed),
     ]
     before, figure = matplotlib.rcParams.copy(), Figure()
     for (plot, subject), axes in zip(plots, figure.subplots(len(plots)), strict=True):

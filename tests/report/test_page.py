@@ -48,7 +48,7 @@ def test_a_study_without_models_ideas_or_noise_has_a_report(tmp_path):
     assert "Changing the way of asking (language) accounts for" in page.visible
     assert "The intervals have no width" in page.text
     assert "Consistency is 1 by declaration" in page.text
-    assert "Least stable ideas" not in page.texts
+    assert "The least stable questions" not in page.texts
     assert not {"per_model.csv", "per_idea.csv"} & {file.name for file in tmp_path.iterdir()}
 
 

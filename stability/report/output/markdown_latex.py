@@ -83,7 +83,9 @@ def _as_markdown(part: Element, image: str) -> str:
         case Table(caption, rows):
             head, *body = (f"| {' | '.join(map(_markdown, row))} |" for row in _rows(part))
             return "\n".join([f"{_markdown(caption)}\n", head, "|---" * rows.shape[1] + "|", *body])
-        case str(text) | Caution(text) | Verbatim(text):
+        case Caution(text, points):
+            return _markdown(" ".join([text, *points]))
+        case str(text) | Verbatim(text):
             return _markdown(text)
 
 
@@ -102,7 +104,9 @@ def _as_latex(part: Element, image: str) -> str:
             head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(part))
             top = [f"{{{'l' * rows.shape[1]}}}", rf"\caption{{{_latex(caption)}}} \\", r"\toprule"]
             lines = _environment("longtable", *top, head, r"\midrule", *body, r"\bottomrule")
-        case str(text) | Caution(text) | Verbatim(text):
+        case Caution(text, points):
+            lines = list(map(_latex, [text, *points]))
+        case str(text) | Verbatim(text):
             lines = [_latex(text)]
     return "\n".join(lines)
 

@@ -32,8 +32,8 @@ def show(*parts: Element) -> None:
                 console.print(_plain(text))
             case Alert(text):
                 console.print(_plain(text, "bold red"))
-            case Caution(text):
-                console.print(_plain(text, "yellow"))
+            case Caution(text, points):
+                console.print(_plain("\n- ".join([text, *points]), "yellow"))
             case Figure(caption, _, numbers) if numbers is not None:
                 show(Table(caption, numbers))
             case Lead(text):

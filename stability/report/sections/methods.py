@@ -59,13 +59,13 @@ def paragraph(top: Headline[Estimates]) -> str:
 
 def _data(study: Study) -> Iterator[str]:
     replies = int(study.replies.sum())
-    yield f"We analysed {counted(replies, 'reply', 'replies')} ({design_of(study)})."
+    yield f"We analysed {counted(replies, 'reply', 'replies')} from {design_of(study)}."
     valid = study.replies[study.answers["status"] == "valid"].sum() / replies
     if not study.provenance.validity_known:
         yield "The source had dropped or retried invalid replies, so their rate is unknown."
     elif valid < 1:
         treated = "counted as wrong (failed calls aside)" if study.has_target else "were left out"
-        yield f"Of these, {percent(valid)} held a valid answer; the rest {treated}."
+        yield f"Of the replies, {percent(valid)} held a valid answer; the rest {treated}."
 
 
 def _model(top: Headline[Estimates]) -> Iterator[str]:
@@ -73,8 +73,9 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
 
     fit, models = top.results.fit, [top.results.model(label) for label in top.labels]
     yield (
-        f"We used llm-stability {fit.versions['llm-stability']}, with the spec {fit.spec.name} and "
-        f"the seed {fit.seed}."
+        f"We used llm-stability {fit.versions['llm-stability']} (model specification "
+        f"“{fit.spec.name}”, seed {fit.seed}), in which each factor that was varied is a facet, "
+        "and each combination of their levels is a cell."
     )
     if is_whole(top.labels[0]):
         together = "with each question's scale put on 0 to 1"
@@ -82,12 +83,12 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
             together = "comparing options only within a question"
         yield (
             f"The questions differed in their options. We took {len(top.blocks)} blocks of them "
-            f"({percent(top.coverage)} of the answered conditions) together, {together}."
+            f"({percent(top.coverage)} of the answered cells) together, {together}."
         )
     elif top.coverage < 1 or len(models) > 1:
         yield (
             "Blocks of answers with different options or designs were fitted apart; we report "
-            f"{len(models)}, with {percent(top.coverage)} of the answered conditions."
+            f"{len(models)}, with {percent(top.coverage)} of the answered cells."
         )
     if models[0].key.scale == "score" and (rate := off_scale_rate(fit.study)):
         yield f"Answers off the scale ({percent(rate)}) had no score."
@@ -98,7 +99,7 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
     scope = "" if models[0].cells.options.shared else " within questions"
     yield (
         f"We split the variance of {_OUTCOMES[models[0].key.scale]}{scope} by a functional "
-        "analysis of variance of each posterior draw, weighting all conditions equally, and "
+        "analysis of variance of each posterior draw, weighting all cells equally, and "
         "corrected the draws towards the method of moments as far as the two disagreed."
     )
     if top.of_traits:
@@ -109,7 +110,7 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
     if top.imputed:
         most = "up to " * (len(models) > 1)
         yield (
-            f"Conditions without a valid answer ({most}{percent(top.imputed)}) were imputed from "
+            f"Cells without a valid answer ({most}{percent(top.imputed)}) were imputed from "
             "the posterior, which assumes that they are missing at random."
         )
     yield "We report posterior means and 95% credible intervals, for the levels studied."
@@ -120,8 +121,11 @@ def _sampling(top: Headline[Estimates]) -> Iterator[str]:
         top.results.diagnostics[own] for n in top.labels for own in top.results.fitted_for(n)
     ]
     least = "at least " * (len({own.draws for own in verdicts}) > 1)
+    sampler = "Hamiltonian Monte Carlo, with trajectories of random length and a Metropolis test,"
+    if nutpie := top.results.fit.versions.get("nutpie"):  # Only earlier releases' fits have it.
+        sampler = f"The No-U-Turn sampler (nutpie {nutpie})"
     yield (
-        f"The No-U-Turn sampler (nutpie {top.results.fit.versions['nutpie']}) ran "
+        f"{sampler} ran "
         f"{verdicts[0].chains} chains of {least}{min(own.draws for own in verdicts):,} draws after "
         f"warm-up, with {counted(sum(own.divergences for own in verdicts), 'divergence')}; the "
         f"smallest effective sample size was {min(own.min_ess for own in verdicts):,.0f} and "
@@ -151,4 +155,7 @@ def _criticism(top: Headline[Estimates]) -> Iterator[str]:
     if priors["sensitivity"].notna().any():
         terms = priors["term"][priors["sensitive"]].unique()
         found = f"the {'shares' if len(terms) > 1 else 'share'} of {joined(terms, 12)}"
-        yield f"Power scaling found {found if len(terms) else 'no share'} sensitive to the priors."
+        yield (
+            f"Power scaling (Kallioinen et al., 2024) found {found if len(terms) else 'no share'} "
+            "sensitive to the priors."
+        )

@@ -31,7 +31,7 @@ _TITLES = {
 }
 
 
-@section("Metrics per model")
+@section("How stable each model is")
 def per_model(description: Description) -> Iterator[Element]:
     agreeing = "how often do two levels of a facet give the same answer"
     if of_numbers(description.study):
@@ -102,7 +102,7 @@ def ranges(description: Description) -> Iterator[str]:
         yield f"{NOT_ESTIMABLE.capitalize()}: {joined(missing)}."
 
 
-@section("Least stable ideas")
+@section("The least stable questions")
 def least_stable_ideas(description: Description, estimates: Estimates | None) -> Iterator[Element]:
     if IDEA not in description.study.facets:
         return

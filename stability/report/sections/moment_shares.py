@@ -14,14 +14,15 @@ _WORTH_SAYING = 0.05  # of a grid's cells are empty
 _SCALES_PRINTED = 3
 
 
-@section("Shares of the variance, by the method of moments")
+@section("Every share of the variation, estimated without a fit")
 def on_page(description: Description) -> Iterator[Element]:
     table = description.moment_shares
     if len(table):
         yield (
             "Each scale's shares sum to 100%, and lines are 95% confidence intervals for the "
-            "levels in this study. They need no statistical model, and a share near zero can "
-            "come out negative. For shares within each model and question, run stability analyze."
+            "levels in this study. They come from the method of moments, by which a share near "
+            "zero can be negative. For shares within each model and question, run “stability "
+            "analyze”."
         )
     yield Bullets([*_cautions(description)])
     yield from figures(table, description.palette)

@@ -54,8 +54,9 @@ def unequal_parse_rates(description: Description) -> str:
     own = rates[(rates[MODEL] == worst.name) & (rates["status"] != ALL)]
     cause = own["status"][own["count"].idxmax()]
     can_check = cause == "unparsed" and "raw_text" in description.study.answers
+    few = "None" if worst["rate"] == 1 else f"Only {percent(1 - worst['rate'])}"
     return (
-        f"Only {percent(1 - worst['rate'])} of the replies of {shortened(worst.name)} gave an "
+        f"{few} of the replies of {shortened(worst.name)} gave an "
         f"answer, against {percent(1 - best['rate'])} for {shortened(best.name)}, mostly because "
         f"of {_CAUSES[cause]}, so differences between the models may come from which replies are "
         f"missing{' (check replies.csv)' * can_check}."

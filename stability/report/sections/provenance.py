@@ -41,6 +41,8 @@ def provenance(study: Study, estimates: Estimates | None) -> Iterator[Element]:
     facts = {"Input SHA-256": study.sha256}
     if estimates:
         facts |= {"Seed": str(estimates.fit.seed), **estimates.fit.versions}
+        if estimates.choice_fit:
+            facts["nutpie, for the games' choice model"] = version("nutpie")
     else:
         facts |= {name: version(name) for name in _DESCRIBING}
     yield Table("To repeat this analysis", pd.DataFrame(facts.items(), columns=["Item", "Value"]))
@@ -71,7 +73,7 @@ def layout_of(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["block", "kind", "facets", "text"])
 
 
-@section("Design audit")
+@section("What the design can tell apart")
 def audit(table: pd.DataFrame) -> Iterator[Element]:
     for block, findings in table.groupby("block", sort=False):
         texts = Bullets(list(_condensed(findings)))

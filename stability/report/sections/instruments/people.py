@@ -23,6 +23,7 @@ from stability.report.wording import (
     part_of,
     shortened,
     thousandths,
+    whole_percent,
 )
 
 MEASURES = {
@@ -30,6 +31,10 @@ MEASURES = {
     WASSERSTEIN: "Wasserstein distance",
     JENSEN_SHANNON: "Jensen-Shannon divergence",
     SPREAD: "Spread over people's",
+}
+_IN_PLAIN_WORDS = {
+    TOTAL_VARIATION: "Answers that would have to change",
+    WASSERSTEIN: "Part of the scale that answers would have to move",
 }
 
 
@@ -77,19 +82,23 @@ def figure(table: pd.DataFrame) -> Figure:
     """One measure, lowest first. A diamond marks the distance between two samples of people."""
     measure = table["measure"].iloc[0]
     shown = table.set_index(_names(table)).sort_values("estimate").head(MOST_FIGURE_ROWS)
-    axis = Axis(MEASURES[measure], reference=float(measure == SPREAD))
-    chart = from_tables.dots(shown, NEUTRAL, axis, thousandths)
+    plain = _IN_PLAIN_WORDS.get(measure)
+    label = f"{plain} ({MEASURES[measure]})" if plain else MEASURES[measure]
+    axis = Axis(label, as_percent=bool(plain), reference=float(measure == SPREAD))
+    chart = from_tables.dots(shown, NEUTRAL, axis, whole_percent if plain else thousandths)
     if measure != SPREAD:
         rows = [
             replace(row, intervals=[*row.intervals, Interval(x, colour=INK, marker="diamond")])
             for row, x in zip(chart.rows, shown["between_people"], strict=True)
         ]
         legend = {
-            "Model from people": Interval(0, colour=NEUTRAL),
-            "Two samples of people, uncorrected": Interval(0, colour=INK, marker="diamond"),
+            "Model from people, with 95% interval": Interval(0, colour=NEUTRAL),
+            "Two samples of people, by chance alone": Interval(0, colour=INK, marker="diamond"),
         }
         chart = replace(chart, rows=rows, legend=legend)
-    return Figure("Models against people" + part_of(shown, table, "lowest", "rows"), chart)
+    return Figure(
+        "Each model's distance from people" + part_of(shown, table, "lowest", "rows"), chart
+    )
 
 
 def _labels(table: pd.DataFrame) -> pd.DataFrame:
