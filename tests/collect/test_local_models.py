@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 
 import stability as st
+from stability.collect.calls import Reply
+from stability.collect.design.crossed import all_calls
+from stability.collect.interpret import interpret
+from stability.collect.study_file.read import read_study_file
 
 torch = pytest.importorskip("torch", reason='needs pip install ".[local]"')
 transformers = pytest.importorskip("transformers", reason='needs pip install ".[local]"')
@@ -19,12 +23,17 @@ options = [1, 4, 10]
 texts = ["Tea.", "Rain on a day off."]
 instructions.original = "Rate it.\\n1: Bad\\n4: Fair\\n10: Fine"
 """
+VARIED = """[elicitations.logprobs]
+[perturbations]\noriginal = {}\nreversed = { order = "reversed" }
+[profiles]\nnone = ""\ncook = "You are a cook."
+"""
 TURNS = "{% for m in messages %}{{ m.role }}\n{{ m.content }}\n{% endfor %}"
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.5}
 CONFIGS = {
     "llama": {"num_attention_heads": 2, "intermediate_size": 16, **SIZES},
     "mistral": {"num_attention_heads": 2, "num_key_value_heads": 2, "sliding_window": 8, **SIZES},
     "gpt2": {"n_embd": 16, "n_layer": 2, "n_head": 2, "initializer_range": 0.5},
+    "bloom": {"n_head": 2, **SIZES},  # it takes positions from the mask, so a tree would mislead it
     "mamba": {"state_size": 4, **SIZES},
     "falcon_mamba": {"state_size": 4, **SIZES},
     "t5": {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "decoder_start_token_id": 0},
@@ -49,7 +58,7 @@ class Tiny:
         self.tokenizer = sentencepiece_like(TURNS + "{{ " + json.dumps(opening) + " }}")
         torch.manual_seed(1)
         ids = {"vocab_size": len(self.tokenizer), "eos_token_id": 1, "bos_token_id": 1}
-        config = transformers.AutoConfig.for_model(kind, **CONFIGS[kind], **ids, **config)
+        config = transformers.AutoConfig.for_model(kind, **CONFIGS[kind] | ids | config)
         family = "AutoModelForSeq2SeqLM" if self.has_encoder else "AutoModelForCausalLM"
         self.network = getattr(transformers, family).from_config(config).eval()
         # The checkpoint's own settings must not apply.
@@ -117,6 +126,54 @@ def test_options_are_scored_as_they_would_follow_the_prompt(
         expected = {s: sum(tiny.chance(row.request, space + s) for space in spaces) for s in scored}
         expected["1"] -= expected["10"]
         assert len(scored) == 6 and scored == pytest.approx(expected, rel=1e-3, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "config"),
+    [("llama", {}), ("mistral", {"sliding_window": 500}), ("gpt2", {}), ("bloom", {}), ("t5", {})],
+)
+def test_prompts_that_are_scored_together_do_not_affect_each_other(
+    tmp_path, stored, monkeypatch, kind, config
+):
+    monkeypatch.setattr("stability.collect.providers.continuations.TOKENS_PER_PASS", 300)
+    tiny = Tiny(tmp_path, kind, **config)
+    tiny.run(VARIED)
+    assert len(stored()) == 8
+    for row in stored().itertuples():
+        scored = dict(json.loads(row.logprobs))
+        for string in ("4", "10", "Fair"):
+            expected = tiny.chance(row.request, " " * tiny.has_encoder + string)
+            assert scored[string] == pytest.approx(math.log(expected), abs=1e-3)
+
+
+def test_a_beginning_that_prompts_share_is_read_once(tmp_path):
+    from stability.collect.providers.continuations import chances_by_tree
+
+    network, read = Tiny(tmp_path).network, []
+    network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0]))
+    endings = {(5, 6, 7, 8): [(9,), (10, 11)], (5, 6, 7, 12): [(9,)]}
+    with torch.inference_mode():
+        (chances,) = chances_by_tree(network, endings)
+    assert len(chances) == 3 and [ids.tolist() for ids in read] == [[[5, 6, 7, 8, 10, 12]]]
+
+
+def test_in_a_game_a_heading_counts_for_its_scenario(tmp_path, stored):
+    tiny = Tiny(tmp_path)
+    game = """[questionnaires.gift]
+        game = "my_goodness"
+        texts = ["Scenario A:\\n\\nThe cause is Art.\\n\\n\\nScenario B:\\n\\nThe cause is Tea."]
+        [perturbations.reversed]\norder = "reversed"
+        [elicitations.logprobs]\nleast_mass = 0"""
+    tiny.run(game)
+    replies = stored()
+    (logprobs,) = replies["logprobs"][replies["idea"] == "gift_01"]
+    assert list(dict(json.loads(logprobs))) == ["A", "B", "Scenario A", "Scenario B"]
+    chances = [("A", 0.1), ("B", 0.2), ("Scenario A", 0.4), ("Scenario B", 0.1)]
+    reply = Reply("", logprobs=[(string, math.log(chance)) for string, chance in chances])
+    call = next(
+        c for c in all_calls(read_study_file(tmp_path / "study.toml")) if "gift_01" in c.cell
+    )
+    assert interpret(call, reply).probabilities == pytest.approx({"B": 0.5, "A": 0.3})
 
 
 def test_samples_follow_the_whole_distribution(tmp_path, stored):

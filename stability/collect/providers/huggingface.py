@@ -18,6 +18,8 @@ from stability.errors import import_extra
 from stability.parsing.probabilities import TokenMass
 from stability.parsing.shown_options import Shown, name_of
 
+_HEADING = "Scenario "
+
 
 class HuggingFaceModel(ModelTable):
     local: str  # a name on the Hugging Face hub, or a folder
@@ -43,7 +45,10 @@ class HuggingFaceModel(ModelTable):
         request: dict[str, Any] = {"messages": prompt.messages(system_role=self.system_role)}
         request |= {"model": self.local, "revision": self.revision, "dtype": self.dtype}
         if elicitation.kind == "logprobs":
-            return request | {"score": list(dict.fromkeys(prompt.labels + prompt.descriptions))}
+            # In a game, small models give the heading "Scenario B" even when asked for the letter.
+            headings = [_HEADING + k for k in prompt.labels if f"{_HEADING}{k}:" in prompt.user]
+            strings = (*prompt.labels, *(prompt.descriptions or headings))
+            return request | {"score": list(dict.fromkeys(strings))}
         if elicitation.kind == "json":
             request["choose"] = list(prompt.labels)
         limit, temperature = self.token_limit(elicitation), float(elicitation.temperature)
@@ -76,7 +81,8 @@ class HuggingFaceModel(ModelTable):
     def option_mass(self, reply: Reply, shown: Shown) -> TokenMass:
         mass: dict[str | None, float] = dict.fromkeys([*shown.options, None], 0.0)
         for text, logprob in reply.logprobs or ():
-            mass[shown.names.get(name_of(text))] += math.exp(logprob)
+            name = text if name_of(text) in shown.names else text.removeprefix(_HEADING)
+            mass[shown.names.get(name_of(name))] += math.exp(logprob)
         return TokenMass({label: mass[label] for label in shown.options}, mass[None])
 
     def caveat(self, reply: Reply) -> str:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
@@ -17,10 +17,19 @@ from jinja2 import TemplateError
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from stability.collect.calls import Call, Failure, Reply
+from stability.collect.providers.continuations import (
+    Chances,
+    Tokens,
+    chances_by_encoder,
+    chances_by_row,
+    chances_by_tree,
+    padded,
+    read_once,
+)
 from stability.collect.providers.huggingface import HuggingFaceModel
 
-type Tokens = tuple[int, ...]
 type Requests = dict[Call, dict[str, Any]]
+type Spellings = dict[tuple[Tokens, Tokens], str]  # each string, by its prompt's tokens and its own
 
 LOADING_ERRORS = (OSError, ValueError, RuntimeError, AssertionError)  # torch asserts for CUDA
 _OPEN_THOUGHT = re.compile(r"(?i)<(?:think|thinking|reasoning)>\s*\Z")
@@ -92,32 +101,42 @@ class LoadedModel:
             decoder_start_token_id=own.decoder_start_token_id,
         )
         self.context = getattr(config.get_text_config(), "max_position_embeddings", math.inf)
-        self.is_recurrent = not (self.has_encoder or self._has_only_attention())
+        layers = [] if self.has_encoder else self._attention_layers()
+        self.is_recurrent = not (self.has_encoder or layers)
+        # A tree's mask replaces the model's own, so it suits only texts within any sliding window.
+        windows = [getattr(layer, "sliding_window", math.inf) for layer in layers]
+        self.deepest_tree = min(windows) if layers and self.network.is_backend_compatible() else 0
         # The hub's cache names a model's folder after its commit.
         cached = transformers.utils.cached_file(source, "config.json", revision=settings.revision)
         self.version = f"{settings.local} {Path(str(cached)).parent.name}"
 
     @torch.inference_mode()
-    def _has_only_attention(self) -> bool:
-        """Any other state, such as Mamba's, can be corrupted by padding or by resuming from it."""
-        cache = self.network(input_ids=self._tensor([[0, 0]]), use_cache=True).get("cache")
-        kinds = {type(layer) for layer in getattr(cache, "layers", ())}
-        return bool(kinds) and kinds <= {DynamicLayer, DynamicSlidingWindowLayer}
+    def _attention_layers(self) -> list[Any]:
+        """Empty if it has other state, such as Mamba's, which padding or resuming can corrupt."""
+        inputs = padded([(0, 0)], self.network.device)
+        cache = self.network(input_ids=inputs["input_ids"], use_cache=True).get("cache")
+        layers = list(getattr(cache, "layers", ()))
+        return layers if set(map(type, layers)) <= {DynamicLayer, DynamicSlidingWindowLayer} else []
 
     @torch.inference_mode()
     def answer(self, requests: Requests) -> dict[Call, Reply | Failure]:
         """The outcomes of the calls; fewer if the run is interrupted."""
         outcomes: dict[Call, Reply | Failure] = {}
         groups: defaultdict[tuple[int, int], dict[Call, _Prompt]] = defaultdict(dict)
+        to_score: dict[Call, Spellings] = {}
         for call, request in requests.items():
-            if self.interrupted():
-                break
             if isinstance(prompt := self._prompt(call), Failure):
                 outcomes[call] = prompt
-            elif "score" in request:
-                outcomes[call] = self._score(prompt, request["score"])
-            else:
+            elif "score" not in request:
                 groups[request["max_tokens"], len(prompt.tokens) * self.is_recurrent][call] = prompt
+            elif isinstance(spellings := self._spellings(prompt, request["score"]), Failure):
+                outcomes[call] = spellings
+            else:
+                to_score[call] = spellings
+        chances = self._chances([pair for spellings in to_score.values() for pair in spellings])
+        for call, spellings in to_score.items():
+            if spellings.keys() <= chances.keys():
+                outcomes[call] = self._score(spellings, chances)
         try:
             for (limit, _), prompts in groups.items():
                 replies = self._sample(
@@ -173,7 +192,7 @@ class LoadedModel:
 
     def _sample(self, requests: Requests, prompts: list[_Prompt], limit: int) -> list[Reply]:
         tokens = [prompt.tokens for prompt in prompts]
-        inputs = self._padded(tokens, left=not self.has_encoder)
+        inputs = padded(tokens, self.network.device, left=not self.has_encoder)
         width = inputs["input_ids"].shape[1]
         choices = [
             [
@@ -182,8 +201,10 @@ class LoadedModel:
             ]
             for request, prompt in zip(requests.values(), prompts, strict=True)
         ]
-        if len(set(tokens)) < len(tokens) and (cache := self._read_once([t[:-1] for t in tokens])):
-            inputs["cache"] = cache
+        # Reading the prompt is most of the work of a short reply, and a cell's repeats share it.
+        can_resume = not (self.has_encoder or self.is_recurrent) and min(map(len, tokens)) > 1
+        if can_resume and len(set(tokens)) < len(tokens):
+            inputs["cache"] = read_once(self.network, [t[:-1] for t in tokens])
         written = self.network.generate(
             **inputs,
             do_sample=False,
@@ -198,77 +219,43 @@ class LoadedModel:
             replies.append(Reply(text, "length" if end is None else "stop", version=self.version))
         return replies
 
-    def _read_once(self, prompts: Sequence[Tokens]) -> Any:
-        """The attention cache after these prompts, each distinct one being read only once.
-
-        Reading the prompt is most of the work of a short reply, and a cell's repeats share it.
-        None for a model that has no such cache.
-        """
-        if self.has_encoder or self.is_recurrent or not all(prompts):
-            return None
-        distinct = {prompt: row for row, prompt in enumerate(dict.fromkeys(prompts))}
-        inputs = self._padded(distinct, left=True)
-        positions = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
-        output = self.network(**inputs, position_ids=positions, use_cache=True, logits_to_keep=1)
-        output.cache.reorder_cache(self._tensor([distinct[prompt] for prompt in prompts]))
-        return output.cache
-
-    def _score(self, prompt: _Prompt, strings: list[str]) -> Reply | Failure:
-        """The chance that the reply begins with each string, and not with a longer one of them."""
+    def _spellings(self, prompt: _Prompt, strings: list[str]) -> Spellings | Failure:
         # Directly after a tag such as [/INST], a model may write a space first.
         spaces = [""] if self.has_encoder or prompt.text[-1].isspace() else ["", " "]
-        owners: dict[tuple[Tokens, Tokens], str] = {}
+        spellings: Spellings = {}
         for string in strings:
             for spelled in (self._in_context(prompt, space + string) for space in spaces):
-                if not spelled[1] or owners.setdefault(spelled, string) != string:
+                if not spelled[1] or spellings.setdefault(spelled, string) != string:
                     return Failure(
                         'The model cannot spell the options apart. Use labels = "numbers".'
                     )
-        chances: dict[str, float] = dict.fromkeys(strings, 0)
-        for context in {context for context, _ in owners}:
-            endings = sorted((e for c, e in owners if c == context), key=len, reverse=True)
-            own: dict[Tokens, float] = {}
-            for ending, chance in zip(endings, self._chances(context, endings), strict=True):
-                longer = sum(p for other, p in own.items() if other[: len(ending)] == ending)
-                own[ending] = chance - longer  # so "10" does not count for "1"
-                chances[owners[context, ending]] += own[ending]
-        logprobs = [(string, math.log(chance)) for string, chance in chances.items() if chance > 0]
-        return Reply("", logprobs=logprobs, version=self.version)
+        return spellings
 
-    def _chances(self, context: Tokens, endings: list[Tokens]) -> list[float]:
-        """P(ending | context) for each. Padding on the right cannot affect earlier tokens."""
-        stems = list(dict.fromkeys(ending[:-1] for ending in endings))
-        longest = max(map(len, endings))
+    def _chances(self, pairs: list[tuple[Tokens, Tokens]]) -> Chances:
+        """P(ending | prompt) for each pair; for fewer if the run is interrupted."""
+        endings: defaultdict[Tokens, list[Tokens]] = defaultdict(list)
+        for prompt, ending in dict.fromkeys(pairs):
+            endings[prompt].append(ending)
         if self.has_encoder:
-            start = self.network.generation_config.decoder_start_token_id
-            encoded = self.network.get_encoder()(input_ids=self._tensor([context]))[0]
-            inputs = {
-                "encoder_outputs": (encoded.expand(len(stems), -1, -1),),
-                "decoder_input_ids": self._padded([(start, *s) for s in stems])["input_ids"],
-            }
+            passes = chances_by_encoder(self.network, endings)
+        elif all(len(prompt + ending) <= self.deepest_tree for prompt, ending in pairs):
+            passes = chances_by_tree(self.network, endings)
         else:
-            cache = self._read_once([context[:-1]] * len(stems)) if len(stems) > 1 else None
-            unread = context if cache is None else context[-1:]
-            inputs = {"input_ids": self._padded([unread + s for s in stems])["input_ids"]}
-            inputs |= {"logits_to_keep": longest} | ({"cache": cache} if cache else {})
-        logits = self.network(**inputs).logits[:, -longest:]
-        chances = []
-        for ending in endings:
-            steps = logits[stems.index(ending[:-1]), : len(ending)].cpu().double().log_softmax(-1)
-            chances.append(math.exp(steps[range(len(ending)), list(ending)].sum()))
+            passes = chances_by_row(self.network, endings, resume=not self.is_recurrent)
+        chances: Chances = {}
+        while not self.interrupted() and (found := next(passes, None)):
+            chances |= found
         return chances
 
-    def _padded(self, rows: Iterable[Tokens], *, left: bool = False) -> dict[str, Any]:
-        rows = list(rows)
-        width = max(map(len, rows))
-
-        def pad(row: Tokens) -> Tokens:
-            return (0,) * (width - len(row)) + row if left else row + (0,) * (width - len(row))
-
-        return {
-            "input_ids": self._tensor([pad(row) for row in rows]),
-            "attention_mask": self._tensor([pad((1,) * len(row)) for row in rows]),
-        }
-
-    def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
-        return torch.tensor(values, device=self.network.device)
+    def _score(self, spellings: Spellings, chances: Chances) -> Reply:
+        """The chance that the reply begins with each string, and not with a longer one of them."""
+        totals: dict[str, float] = dict.fromkeys(spellings.values(), 0)
+        own: Chances = {}
+        for prompt, ending in sorted(spellings, key=lambda pair: -len(pair[1])):
+            longer = sum(
+                p for (c, e), p in own.items() if (c, e[: len(ending)]) == (prompt, ending)
+            )
+            own[prompt, ending] = chances[prompt, ending] - longer  # so "10" does not count for "1"
+            totals[spellings[prompt, ending]] += own[prompt, ending]
+        logprobs = [(string, math.log(chance)) for string, chance in totals.items() if chance > 0]
+        return Reply("", logprobs=logprobs, version=self.version)
