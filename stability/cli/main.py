@@ -57,7 +57,7 @@ def demo(
         bool, typer.Option("--simulated", help="Use a simulated study, and show its true shares.")
     ] = False,
 ) -> None:
-    """Analyse the bundled answers of four small open models. Needs no network."""
+    """Analyse the bundled answers of three small open models. Needs no network."""
     from stability.api import analyze
     from stability.api.demo import demo_study
     from stability.published.example import example

@@ -7,7 +7,9 @@ from stability.study.study import Study
 
 
 def example() -> Study:
-    """Four small open models' answers to twelve model-written items, crossed with all facets.
+    """Three small open models' option probabilities for twelve model-written items.
+
+    Each item was asked in three ways, under three profiles.
 
     Returns
     -------

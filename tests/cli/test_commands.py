@@ -96,11 +96,9 @@ def test_the_demo_analyses_the_real_example(stability, tmp_path):
     assert len(page.visible.split()) <= 1500
     shares = pd.read_csv(tmp_path / "decomposition.csv").set_index(["scale", "term"])["mean"]
     # The chance that two repeats differ, as a share of that for any two answers, needs no model.
-    counts = st.example().blocks[0].counts
-    counts, sizes = counts[counts.sum(axis=1) > 1], counts.sum(axis=1)[counts.sum(axis=1) > 1]
-    within = 1 - ((counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1))).mean()
-    overall = 1 - ((counts / sizes[:, None]).mean(axis=0) ** 2).sum()
-    assert shares["category", "noise"] == pytest.approx(within / overall, abs=0.03)
+    chances = st.example().blocks[0].frequencies
+    within, overall = 1 - (chances**2).sum(axis=1).mean(), 1 - (chances.mean(axis=0) ** 2).sum()
+    assert shares["category", "noise"] == pytest.approx(within / overall, abs=0.01)
 
 
 def test_the_demo_recovers_its_truth_and_says_that_it_is_simulated(

@@ -1,5 +1,6 @@
 """`init` and `run` on the command line, and the bundled example."""
 
+import hashlib
 import signal
 import subprocess
 import sys
@@ -12,9 +13,7 @@ from typer.testing import CliRunner
 
 import stability as st
 from stability.cli.main import app
-from stability.collect.calls import Reply
 from stability.collect.design.crossed import all_calls
-from stability.collect.interpret import interpret
 from stability.collect.study_file.read import read_study_file
 
 
@@ -118,13 +117,11 @@ def test_ctrl_c_waits_for_paid_calls_and_the_run_resumes(
 
 
 def test_the_example_is_its_study_file_answered_in_full(tmp_path):
-    study = st.example()
-    calls = list(all_calls(read_study_file(st.write_study_file(tmp_path / "s.toml", "example"))))
-    cells = study.answers[["model", "idea", "perturbation", "profile", "elicitation"]]
-    assert list(cells.itertuples(index=False, name=None)) == [call.cell for call in calls]
-    assert len(calls) == 5 * cells.nunique().prod() and cells.nunique().min() > 1
+    study, path = st.example(), st.write_study_file(tmp_path / "s.toml", "example")
+    digest = hashlib.sha256(path.read_text("utf-8").encode()).hexdigest()
+    assert study.provenance.source.endswith(digest[:12])
     assert "model-written" in study.provenance.notes[0] and not study.provenance.simulated
-    for call, row in zip(calls, study.answers.itertuples(), strict=True):
-        if row.status == "valid":  # whether the reply had ended is not in the table
-            readings = (interpret(call, Reply(row.raw_text, end)) for end in ("stop", "length"))
-            assert row.answer in (reading.answer for reading in readings)
+    facets = ["model", "idea", "perturbation", "profile", "elicitation"]
+    mass = study.answers.groupby(facets)["probability"].sum()
+    assert sorted(mass.index) == sorted(call.cell for call in all_calls(read_study_file(path)))
+    assert mass.between(0.9, 1).all()
