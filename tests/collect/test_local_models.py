@@ -204,6 +204,12 @@ def test_json_holds_even_a_random_model_to_the_options(tmp_path):
     assert run.statuses.loc[0, "valid"] == 20 and run.study.answers["answer"].nunique() > 1
 
 
+def test_json_does_not_hold_a_number_to_the_options_off_its_scale(tmp_path):
+    offers = 'options = "0..2000"\noff_scale = ["Not sure"]\ntexts = ["How much?"]'
+    run = Tiny(tmp_path).run(f"[questionnaires.offer]\n{offers}\n[elicitations.json]")
+    assert not run.study.answers["raw_text"].str.contains("Not sure").any()
+
+
 def test_thinking_that_the_template_opened_is_no_answer_until_it_closes(tmp_path, monkeypatch):
     tiny = Tiny(tmp_path, opening="assistant\n<think>\n")
     said = tiny.tokenizer.encode("I'd say 4. But wait</think>10</s>")

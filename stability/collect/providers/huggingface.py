@@ -49,7 +49,8 @@ class HuggingFaceModel(ModelTable):
             headings = [_HEADING + k for k in prompt.labels if f"{_HEADING}{k}:" in prompt.user]
             strings = (*prompt.labels, *(prompt.descriptions or headings))
             return request | {"score": list(dict.fromkeys(strings))}
-        if elicitation.kind == "json":
+        # Where any number is an answer, the labels are only the options off the scale.
+        if elicitation.kind == "json" and not prompt.bounds:
             request["choose"] = list(prompt.labels)
         limit, temperature = self.token_limit(elicitation), float(elicitation.temperature)
         return request | {"temperature": temperature, "max_tokens": limit, "seed": seed}
