@@ -18,7 +18,10 @@ class Values(NamedTuple):
         cls, cell: np.ndarray, value: np.ndarray, weight: np.ndarray, repeats: np.ndarray
     ) -> Self:
         """Sort the entries, merge equal ones, drop those without weight, and normalise."""
-        order = np.lexsort((value, cell))
+        # This is `np.lexsort((value, cell))`, but NumPy's plain sorts are several times faster.
+        by_value, size = np.argsort(value), max(len(value), 1)
+        keys = cell[by_value].astype(np.int64) * size + np.arange(len(value))
+        order = by_value[np.sort(keys) % size]
         order = order[weight[order] > 0]
         cell, value = cell[order], value[order]
         first = np.ones(len(cell), bool)
