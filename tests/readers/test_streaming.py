@@ -87,6 +87,21 @@ def test_paths_selections_and_decimal_commas(streamed, tmp_path):
     assert_same(streamed(pattern, **keywords), st.read(pattern, **keywords))
 
 
+def test_a_selection_may_leave_no_sampled_row(streamed, tmp_path):
+    frame = answers().assign(item=lambda f: f["llm"] + f["item"].astype("str"))
+    frame[(frame["llm"] == "a") | (frame["item"] == "b2")].to_csv(tmp_path / "a.csv", index=False)
+    keywords = {"where": {"model": "b", "profile": "p"}, "options": [1, 2, 3]}
+    assert_same(streamed(tmp_path, **keywords), st.read(tmp_path, **keywords))
+
+
+def test_a_huge_cell_is_not_kept_whole(streamed, tmp_path):
+    frame = pd.concat([answers()] * 8).drop(columns=["item", "persona"])
+    write(frame.assign(rep=range(len(frame))), tmp_path)
+    counted = streamed(tmp_path)
+    assert_same(counted, st.read(tmp_path))
+    assert "looked for in 1,500 of them" in counted.provenance.notes[-1]
+
+
 def test_replies_in_words_are_parsed(streamed, tmp_path):
     frame = answers()
     write(frame.assign(reply=frame.pop("rating").map("I pick\n{}.".format)), tmp_path)

@@ -56,7 +56,8 @@ def counted_study(found: Found, request: Request) -> Study | None:
     may_lose = rows > ROWS_WITH_DETAILS or size > BYTES_WITH_DETAILS
     if None in sizes or not (rows > ROWS_IN_MEMORY or may_lose):
         return None
-    job = Job(request, may_lose, SAMPLED_ROWS / max(rows, 1))
+    most_sampled = SAMPLED_ROWS * max(10 // len(found.files), 1)
+    job = Job(request, may_lose, SAMPLED_ROWS / max(rows, 1), most_sampled)
     files = [replace(file, path=file.path.resolve()) for file in found.files]
     try:
         job = replace(job, anchor=anchor_of(files[0], job))

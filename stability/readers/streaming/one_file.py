@@ -39,6 +39,7 @@ class Job:
     request: Request
     may_lose: bool  # whether runs and replies' text may be left out
     sampled: float  # the fraction of cells whose rows are kept
+    most_sampled: int  # rows of one file; with few cells, even one of them is too large to keep
     anchor: int = 0  # the hash of one cell that is sure to be among them
 
 
@@ -73,19 +74,31 @@ def count_file(file: File, job: Job) -> CountedFile:
         tables, finish = _parts(file, job.request)
         for table in tables:
             columns, frame = columns or _columns(table, job), table.frame
-            counted, which = count_rows(_levels(frame, columns.counted_by), frame.index.to_numpy())
-            # Unsigned numbers wrap around, so the distance from the anchor is uniform.
-            distance = hashes(counted.rows, columns.sampled_by) - np.uint64(job.anchor)
-            sampled = distance <= job.sampled * 2.0**64
-            kept = frame.take(np.flatnonzero(sampled[which]) if sampled.any() else [])
-            samples.append(_as_text(kept, columns.counted_by))
-            tally.add(counted.take(np.flatnonzero(~sampled)))
+            room = job.most_sampled - sum(map(len, samples))
+            kept, counted = _split(_levels(frame, columns.counted_by), columns, job, room)
+            samples.append(_as_text(frame.take(kept), columns.counted_by))
+            tally.add(counted)
             rows += len(frame)
         assert columns
         rest, sample = tally.total(), pd.concat(samples)
         rest = replace(rest, rows=_levels(finish(rest.rows), columns.counted_by))
         sample = finish(sample.astype("category"))
     return CountedFile(replace(table, frame=sample), rest, rows, columns.lost)
+
+
+def _split(rows: pd.DataFrame, columns: Columns, job: Job, room: int) -> tuple[np.ndarray, Counted]:
+    """The positions of the rows that stay single, and the counts of the others."""
+    counted, which = count_rows(rows, rows.index.to_numpy())
+    # Unsigned numbers wrap around, so the distance from the anchor is uniform.
+    distance = hashes(counted.rows, columns.sampled_by) - np.uint64(job.anchor)
+    sampled = distance <= job.sampled * 2.0**64
+    if not (room and sampled.any()):
+        return np.arange(0), counted
+    kept = np.flatnonzero(sampled[which])
+    if len(kept) <= room:
+        return kept, counted.take(np.flatnonzero(~sampled))
+    others = rows.take(np.delete(np.arange(len(rows)), kept[:room]))
+    return kept[:room], count_rows(others, others.index.to_numpy())[0]
 
 
 def _parts(
