@@ -1,6 +1,5 @@
 """Every step other than sampling, through the command and the API, beside the time of sampling."""
 
-import json
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,12 +14,14 @@ import stability as st
 from benchmarks.designs import DESIGNS, SMALL, load_kernels
 from benchmarks.markdown import header, heading, row, seconds
 from benchmarks.processes import STABILITY, wall_time
+from benchmarks.release import sampling_seconds
 
 STUDIES = (SMALL, "costa-mfq")
 GAMES = ("moral_machine", "my_goodness", "last_haven", "tinker_tots")
 
 _OF_STUDY = (
     "audit",
+    "moment_shares",
     "consistency",
     "robustness",
     "agreement",
@@ -58,8 +59,7 @@ def _study(name: str, folder: Path) -> None:
     source, out = folder / "study.parquet", folder / "report"
     DESIGNS[name].study().save(source)
     whole = wall_time(STABILITY, "analyze", source, "--out", out)
-    verdicts = json.loads((out / "diagnostics.json").read_text()).values()
-    sampling = sum(verdict["sampling_seconds"] for verdict in verdicts)
+    sampling = sampling_seconds(out)
 
     def show(step: str, taken: float) -> None:
         share = f"{taken / sampling:.0%}"

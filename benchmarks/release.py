@@ -59,7 +59,7 @@ def main(
 ) -> None:
     """`keep` is a folder for our reports. With `alone`, the release is not run."""
     heading(f"From command to report, against 0.1.0 ({COMMIT})")
-    columns = ("Time", "Of which sampling", "Peak memory", "0.1.0", "Its memory", "Times as fast")
+    columns = ("Time", "Sampling", "Peak memory", "0.1.0", "Its memory", "Times as fast")
     header("Case", *columns, f"Time over that of `{COSTA}`")
     with TemporaryDirectory() as folder:
         work, times = Path(folder), {}
@@ -75,7 +75,7 @@ def main(
             row(
                 "The first `stability demo`" if case == DEMO else f"`{case}`",
                 _time(own),
-                "" if own.ending == "capped" else seconds(_sampling(out)),
+                "" if own.ending == "capped" else seconds(sampling_seconds(out)),
                 own.memory,
                 *against,
                 figure(own.wall / times[COSTA]) if case == CULTURAL and COSTA in times else "",
@@ -119,7 +119,7 @@ def _time(run: Usage) -> str:
     return seconds(run.wall) + (f", **{run.ending}**" if run.ending else "")
 
 
-def _sampling(out: Path) -> float:
-    """Of the last run. Scales that share one posterior have one time, which counts once."""
+def sampling_seconds(out: Path) -> float:
+    """Of the report in this folder. Scales that share one posterior have one time, which counts once."""
     verdicts = json.loads((out / "diagnostics.json").read_text()).values()
     return sum({verdict["sampling_seconds"] for verdict in verdicts})

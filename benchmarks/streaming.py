@@ -21,6 +21,12 @@ _SCAN = """
 import sys, pyarrow.dataset
 print(sum(map(len, pyarrow.dataset.dataset(sys.argv[1], format=sys.argv[2]).to_batches())))
 """
+# Parquet stores text as codes, and a scan that is told to keep them so is quicker.
+_SCAN_OF_CODES = """
+import sys, pyarrow.dataset
+coded = pyarrow.dataset.ParquetFileFormat(dictionary_columns=["model", "idea", "profile"])
+print(sum(map(len, pyarrow.dataset.dataset(sys.argv[1], format=coded).to_batches())))
+"""
 
 
 def write_files(folder: Path, rows: int, cells: int, kind: str, shuffled: bool) -> None:
@@ -53,11 +59,12 @@ def write_files(folder: Path, rows: int, cells: int, kind: str, shuffled: bool) 
 def main(rows: int, cells: int, formats: Sequence[str], shuffled: bool) -> None:
     heading(f"Answers that outgrow memory: {cells:,} cells, in {MODELS} files")
     columns = ("`describe`", "Plain scan", "Ratio", "Ratio of processor time", "Peak memory")
-    header("Rows", "Files", *columns)
+    header("Rows", "Files", *columns, "Scan of codes")
     for kind in formats:
         with TemporaryDirectory() as folder, TemporaryDirectory() as out:
             in_own_process(write_files, Path(folder), rows, cells, kind, shuffled)
             scan = measured(sys.executable, "-c", _SCAN, folder, kind)
+            codes = kind == "parquet" and measured(sys.executable, "-c", _SCAN_OF_CODES, folder)
             ours = measured(STABILITY, "describe", folder, "--out", out)
             size = sum(path.stat().st_size for path in Path(folder).iterdir())
         row(
@@ -68,4 +75,5 @@ def main(rows: int, cells: int, formats: Sequence[str], shuffled: bool) -> None:
             f"{ours.wall / scan.wall:.1f}",
             f"{ours.processor / scan.processor:.1f}",
             ours.memory,
+            seconds(codes.wall) if codes else "",
         )
