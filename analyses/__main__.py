@@ -18,6 +18,9 @@ DECOMPOSED = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
+    "cultural-trends",
+    "moth-mfv",
+    "mmlu-pro",
 )
 NAMES = (*DECOMPOSED, "mosaic", "across-studies")
 ROOT = Path(__file__).parents[1]

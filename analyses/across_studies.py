@@ -1,4 +1,4 @@
-"""Do the same facets dominate everywhere?"""
+"""Does the same source of variation matter most everywhere?"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +10,7 @@ import stability as st
 from analyses import plots, sections
 from analyses.fits import Fits, UnavailableError
 from analyses.page import Page
-from analyses.wording import leaders, listed, share
+from analyses.wording import leaders, listed, share, term
 
 # Those with ratings. Where options are per idea, as in MOSAIC, the idea has no share to compare.
 STUDIES = (
@@ -19,9 +19,11 @@ STUDIES = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
+    "cultural-trends",
+    "moth-mfv",
 )
-ASKING = "way of asking"
-_PARTS = {"model": "model", "idea": "idea", "model:idea": "model × idea"}
+PROMPT = "prompt"
+_PARTS = {name: term(name) for name in ("model", "idea", "model:idea")}
 
 
 def write(page: Page, fits: Fits) -> None:
@@ -35,11 +37,14 @@ def write(page: Page, fits: Fits) -> None:
 
 
 def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
-    page.title, page.question = "Across studies", "Do the same facets dominate everywhere?"
+    page.title, page.question = (
+        "Across studies",
+        "Does the same source of variation matter most everywhere?",
+    )
     page.unconverged += [name for name, fit in fits.items() if not fit.converged]
     table = pd.concat([_parts(fit).assign(study=name) for name, fit in fits.items()])
     _findings(page, table)
-    page.heading("Shares of the variance of the scores")
+    page.heading("Shares of the variance in how high a single answer is")
     axes = plots.intervals(table, "study", "term")
     axes.set(xlim=(0, None), xlabel="Share of variance, with its 95% interval")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -50,14 +55,14 @@ def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
     page.table(
         sections.wide(cells, ["study"], "term").assign(
             Unexplained=[_unexplained(fit) for fit in fits.values()],
-            Levels=[_levels(fit.study) for fit in fits.values()],
+            Design=[_levels(fit.study) for fit in fits.values()],
         )
     )
     page.text(
-        "The four parts do not overlap. The way of asking is every term with a perturbation, "
-        "profile or elicitation in it. Each study chose its own models, items and prompts, and a "
-        "share grows with the spread of the levels chosen. So this compares the studies, and is no "
-        "estimate for LLMs in general."
+        "The four parts do not overlap. The prompt stands for the persona, the wording, the "
+        "language and the answer format, with all their interactions. Each study chose its own "
+        "models, questions and prompts, and a share grows with the variety of those chosen. So "
+        "this compares the studies, and is no estimate for LLMs in general."
     )
     page.heading("Sources")
     known = [entry for entry in st.datasets().itertuples() if entry.name in fits]
@@ -66,7 +71,7 @@ def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
 
 def _parts(fit: st.Fit) -> pd.DataFrame:
     roles = sections.on_main_scale(fit, fit.by_role())
-    asking = sections.on_main_scale(fit, fit.way_of_asking()).assign(term=ASKING)
+    asking = sections.on_main_scale(fit, fit.way_of_asking()).assign(term=PROMPT)
     named = roles[roles["term"].isin(_PARTS)].replace({"term": _PARTS})
     return pd.concat([named, asking]).assign(floor="residual" in set(roles["term"]))
 
@@ -80,26 +85,28 @@ def _findings(page: Page, table: pd.DataFrame) -> None:
         verdict = "In these studies, yes."
     else:
         verdict = "The intervals leave it open."
-    where = [f"{term} in {listed(names)}" for term, names in clear.groupby(clear).groups.items()]
+    where = [
+        f"the {part} in {listed(names)}" for part, names in clear.groupby(clear).groups.items()
+    ]
     where += [f"unclear in {name}, between {listed(t)}" for name, t in first.items() if len(t) > 1]
     page.finding(f"**{verdict}** It is {'; '.join(where)}.")
-    for term in ("model", ASKING):
-        ranked = table[table["term"] == term].sort_values("mean")
+    for part, name in ("model", "An overall difference between models"), (PROMPT, "The prompt"):
+        ranked = table[table["term"] == part].sort_values("mean")
         low, high = ranked.iloc[0], ranked.iloc[-1]
         page.finding(
-            f"The {term} explains from {share(low)} in {low['study']} "
+            f"{name} explains from {share(low)} in {low['study']} "
             f"to {share(high)} in {high['study']}."
         )
     if floors := list(table["study"][table["floor"]].unique()):
         page.finding(
-            f"With too few repeats, as in {listed(floors)}, the way of asking is a floor: more of "
-            "it may lie in the residual, and could change which part is largest. Those shares are "
-            "of the model's mean for each cell, and are only roughly comparable with the others."
+            f"In {listed(floors)}, too few prompts were repeated to tell chance from the prompt's "
+            "finer effects. There the prompt's share is a lower bound, and it could be the largest."
         )
 
 
 def _levels(study: st.Study) -> str:
-    return ", ".join(f"{study.answers[facet].nunique()} {facet}" for facet in study.facets)
+    sizes = {facet: study.answers[facet].nunique() for facet in study.facets}
+    return ", ".join(f"{n} {term(facet)}s" for facet, n in sizes.items() if n > 1)
 
 
 def _unexplained(fit: st.Fit) -> str:

@@ -12,9 +12,9 @@ def write(page: Page, fits: Fits) -> None:
     fit = fits.fit("petrov-personas")
     page.title = "Personality questionnaires under personas"
     page.question = "Do personas answer like respondents with traits, across four instruments?"
-    sections.shares(page, fit)
     sections.subscale_shares(page, fit)
     _reliability(page, fit.study)
+    sections.shares(page, fit)
     page.heading("Correlations over personas")
     correlations = st.correlations(fit.study)
     for model in fit.study.answers["model"].cat.categories:
@@ -30,11 +30,13 @@ def _reliability(page: Page, study: st.Study) -> None:
     for model, rows in table.groupby("model"):
         above, below = (rows["lower"] > ADEQUATE).sum(), (rows["upper"] < ADEQUATE).sum()
         page.finding(
-            f"For {model}, alpha is clearly above {ADEQUATE} in {above} of {len(rows)} subscales, "
-            f"and clearly below it in {below}."
+            f"For {model}, Cronbach's alpha is clearly above the customary {ADEQUATE} in {above} "
+            f"of {len(rows)} traits, and clearly below it in {below or 'none'}."
         )
     page.heading("Reliability")
-    page.text("Cronbach's alpha, with the personas as respondents.")
+    page.text(
+        "Cronbach's alpha says how far a trait's questions agree. Personas are the respondents."
+    )
     page.table(
         sections.wide(sections.estimates(table, "alpha"), ["instrument", "subscale"], "model")
     )

@@ -1,19 +1,39 @@
 """The parts that several pages share. Each adds its findings and its section."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import pandas as pd
 
 import stability as st
 from analyses.page import Page
-from analyses.wording import estimate, leaders, listed, share, span
+from analyses.wording import NOUNS, estimate, excludes, extent, leaders, listed, share, span, term
 
-_UNEXPLAINED = ("higher_order", "noise", "residual")
-_WHAT = {"score": "scores", "category": "options chosen"}
+# The scales that a page shows, the main one first, with what varies on each.
+SCALES = {
+    "accuracy": "Right or wrong",
+    "score[all questions]": "How high",
+    "score": "How high",
+    "category[all questions]": "Which option",
+    "category": "Which option",
+}
+_WHAT = {
+    "Right or wrong": "whether an answer is right",
+    "How high": "how high a single answer is",
+    "Which option": "which option is chosen",
+}
+_UNEXPLAINED = ("noise", "residual")
+_CORE_ROLES = ("model", "idea", "profile")
+
+
+def shown_scales(fit: st.Fit) -> list[str]:
+    """Where the questions were pooled, the plain labels are those of one block and are left out."""
+    fitted = [scale for scale in SCALES if scale in fit.diagnostics]
+    return [scale for scale in fitted if f"{scale}[all questions]" not in fitted]
 
 
 def main_scale(fit: st.Fit) -> str:
-    return "score" if "score" in fit.idata else "category"
+    return shown_scales(fit)[0]
 
 
 def on_main_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
@@ -24,49 +44,75 @@ def shares(page: Page, fit: st.Fit) -> None:
     scale, table = main_scale(fit), fit.decomposition()
     if not fit.converged:
         page.unconverged.append(fit.study.provenance.name)
-    terms = on_main_scale(fit, table).set_index("term", drop=False)
-    first, *rivals = leaders(terms.drop(index=list(_UNEXPLAINED), errors="ignore"))
-    what = f"the variance of the {_WHAT[scale]}"
-    if rivals:
-        named = listed(f"`{term}` has {share(terms.loc[term])}" for term in (first, *rivals))
-        page.finding(f"No one effect clearly has the largest share of {what}: {named}.")
-    else:
-        page.finding(f"The largest effect is `{first}`, with {share(terms.loc[first])} of {what}.")
-    if "model" in terms.index and "model" not in (first, *rivals):
-        page.finding(f"Which model answers, taken alone, explains {share(terms.loc['model'])}.")
-    floor = "residual" in terms.index
-    for _, asking in on_main_scale(fit, fit.way_of_asking()).iterrows():
-        facets = listed(f for f, role in fit.study.roles.items() if role not in ("model", "idea"))
-        page.finding(
-            f"The way of asking ({facets}), with its interactions, explains {share(asking)}."
-            + (" That is a floor, since some of it may lie in the residual." if floor else "")
-        )
-    page.finding(
-        f"The residual is {share(terms.loc['residual'])}. There are too few repeats to split it "
-        "into noise and higher-order interactions."
-        if floor
-        else f"Noise between repeats of one prompt is {share(terms.loc['noise'])}."
+    for text in _share_findings(fit):
+        page.finding(text)
+    page.heading("What moves a single answer")
+    key = [f"`{facet}` is the {term(facet)}" for facet in _varied(fit.study) if facet in NOUNS]
+    page.text(
+        "The variance of the answers is split into shares that add up to 100%. A term with two "
+        "parts is an interaction: model × question is how far the models differ question by "
+        f"question, beyond their overall difference. In the figures, {listed(key)}."
     )
-    page.heading("Shares of variance")
     page.figure("shares", st.plot_decomposition(fit, scale), "Each term's share of the variance")
     page.table(_by_scale(fit, table))
     page.text(
-        "Intervals are 95% and describe the levels in this study. The last column is for new "
-        "ideas, perturbations and profiles like these; it is wide where a facet has few levels."
+        "The 95% intervals are in parentheses. They are for the very questions and prompts of this "
+        "study, and so are narrow. The last column is for new questions and prompts like these."
     )
+    page.text("The next figure splits each model's own answers in the same way.")
     page.figure("models", st.plot_per_model(fit, scale), "Shares of each model's own variance")
 
 
-def _by_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
-    views = {s.capitalize(): table[table["scale"] == s] for s in ("category", "score")}
-    views[f"{main_scale(fit).capitalize()}, generalised"] = on_main_scale(fit, fit.generalised())
-    columns = {
-        name: view.set_index("term").apply(share, axis=1)
-        for name, view in views.items()
-        if len(view)
+def _share_findings(fit: st.Fit) -> Iterator[str]:
+    """The sources do not overlap, so the shares in these sentences add up."""
+    sources = on_main_scale(fit, fit.by_source()).set_index("term", drop=False)
+    terms = on_main_scale(fit, fit.decomposition()).set_index("term")
+    varied = sources.drop(index=list(_UNEXPLAINED), errors="ignore")
+    asking = [term(own) for own in _varied(fit.study) if fit.study.roles[own] not in _CORE_ROLES]
+    joint = [term(name) for name in terms.index if "+" in name and ":" not in name]
+    names = {
+        "idea": "the question",
+        "model": "the model",
+        "profile": "the persona",
+        "asking": f"the way of asking ({listed(asking or [''])})",
+        "confounded": f"the {listed(joint or [''])} together",
     }
-    joined = pd.concat(columns, axis=1).rename(index="`{}`".format)
-    return joined.rename_axis("Term").reset_index()
+    first, *rivals = leaders(varied)
+    what = f"the variance in {_WHAT[SCALES[main_scale(fit)]]}"
+    said = {source: f"{names[source]} explains {share(row)}" for source, row in varied.iterrows()}
+    if rivals:
+        tied = listed(said[source] for source in (first, *rivals))
+        yield f"No one source clearly matters most. Of {what}, {tied}."
+    else:
+        largest = share(varied.loc[first])
+        yield f"{names[first].capitalize()} matters most, with {largest} of {what}."
+    ranked = varied.sort_values("mean", ascending=False).index
+    if others := [said[source] for source in ranked if source not in (first, *rivals)]:
+        yield f"{listed(others).capitalize()}."
+    if {"model", "model:idea"} <= set(terms.index):
+        yield (
+            f"Of the model's share, {terms['mean']['model']:.1%} is a difference that holds over "
+            "all the questions. The rest is particular to some of them."
+        )
+    if "residual" in sources.index:
+        yield (
+            f"The remaining {share(sources.loc['residual'])} is chance, or is particular to one "
+            "model with one prompt. Too few prompts were repeated to tell which, so the shares "
+            "above are lower bounds."
+        )
+    else:
+        yield f"Chance variation between repeats of one prompt is {share(sources.loc['noise'])}."
+
+
+def _varied(study: st.Study) -> list[str]:
+    return [facet for facet in study.facets if study.answers[facet].nunique() > 1]
+
+
+def _by_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
+    views = {SCALES[scale]: table[table["scale"] == scale] for scale in shown_scales(fit)}
+    views[f"{SCALES[main_scale(fit)]}, generalised"] = on_main_scale(fit, fit.generalised())
+    columns = {name: view.set_index("term").apply(share, axis=1) for name, view in views.items()}
+    return pd.concat(columns, axis=1).rename(index=term).rename_axis("Term").reset_index()
 
 
 def metric(
@@ -75,24 +121,31 @@ def metric(
     name: Literal["consistency", "robustness", "agreement"],
     facet: str | None = None,
 ) -> None:
-    title, meaning = {
+    noun = term(facet or "")
+    title, subject, meaning = {
         "consistency": (
             "Consistency between repeats",
-            "It is 1 if a prompt always gets the same answer, and 0 if all are equally likely.",
+            "On a scale where 1 means that a prompt always gets the same answer, consistency",
+            "Consistency is 1 if a prompt always gets the same answer, and 0 if all answers are "
+            "equally likely.",
         ),
         "robustness": (
-            f"Robustness to the {facet}",
-            f"It is 1 if the {facet} leaves the distribution of answers unchanged.",
+            f"Robustness to the {noun}",
+            f"On a scale where 1 means that the {noun} changes nothing, robustness",
+            f"Robustness is 1 if the {noun} leaves the chance of each answer unchanged, and 0 if "
+            "it moves them as far as is possible.",
         ),
         "agreement": (
-            f"Agreement across a change of {facet}",
-            "It is the chance of the same answer, so it includes the noise between repeats.",
+            f"Agreement when the {noun} changes",
+            f"When only the {noun} changes, the chance of the same answer",
+            "Agreement is the chance of the same answer. Chance variation between repeats lowers "
+            "it too.",
         ),
     }[name]
     table = getattr(st, name)(study, *filter(None, [facet]))
-    page.finding(f"{title} runs {span(table[table['model'] != 'all'])}.")
+    page.finding(f"{subject} runs {span(table[table['model'] != 'all'])}.")
     page.heading(title)
-    page.text(f"{meaning} Intervals resample ideas.")
+    page.text(f"{meaning} The 95% intervals are for other questions like these.")
     page.figure(f"{name}-{facet or 'repeats'}", st.plot_metrics(study, name, facet), title)
 
 
@@ -100,31 +153,40 @@ def differences(page: Page, fit: st.Fit, subscale: str | None = None, **options:
     """`options` are those of `Fit.compare`."""
     comparison = fit.compare(subscale, **options)
     pairs = comparison.differences.query("kind == 'raw'")
-    naive, fixed, new = (
-        int(((pairs[f"{kind}lower"] > 0) | (pairs[f"{kind}upper"] < 0)).sum())
-        for kind in ("naive_", "fixed_", "")
-    )
+    naive, fixed, new = (int(excludes(pairs, 0, kind).sum()) for kind in ("naive_", "fixed_", ""))
     what = f"the {subscale} score" if subscale else "the mean rating"
-    held = f", with {listed(options['fixed'])} held fixed" if "fixed" in options else ""
+    others = listed(f"{term(facet)}s" for facet in comparison.sampled if facet != "idea")
     page.finding(
-        f"Of {len(pairs)} pairs of models, {naive} differ in {what} if all answers count as "
-        f"independent. {fixed} do once the ways of asking count as a sample{held}, and {new} once "
-        "the ideas do too. Nothing is adjusted for the number of pairs."
+        f"Of {len(pairs)} pairs of models, {naive} seem to differ in {what} if every answer counts "
+        f"as independent. Allowing for other {others} leaves {fixed}, and allowing for other "
+        f"questions too leaves {new}."
     )
     page.heading("Do differences between models hold?")
+    page.text(
+        "A pair differs if the 95% interval of its difference excludes zero. Nothing is adjusted "
+        "for the number of pairs."
+    )
     page.figure("comparison", st.plot_comparison(comparison), f"Each model's estimate of {what}")
 
 
 def subscale_shares(page: Page, fit: st.Fit) -> None:
     table = on_main_scale(fit, st.score_decomposition(fit)).dropna(subset="mean")
-    first = [leaders(rows) for _, rows in table.groupby(["instrument", "subscale"])]
-    clear = pd.Series([f"`{terms[0]}`" for terms in first if len(terms) == 1]).value_counts()
-    counts = [f"{term} in {count}" for term, count in clear.items()]
-    counts += [f"unclear in {len(first) - clear.sum()}"] * int(clear.sum() < len(first))
-    page.finding(f"Among {len(first)} subscale scores, the largest share is {listed(counts)}.")
-    page.heading("Subscale scores")
-    page.text("A score averages over its items, which removes the idea and much of the noise.")
-    cells = table.assign(cell=table.apply(share, axis=1), term="`" + table["term"] + "`")
+    traits = table.groupby(["instrument", "subscale"]).ngroups
+    main = table[~table["term"].str.contains(":") & ~table["term"].isin(_UNEXPLAINED)]
+    by_term = main.groupby("term")["mean"]
+    first, *others = by_term.mean().sort_values(ascending=False).index
+    rest = [f"the {term(name)} {extent(by_term.get_group(name))}" for name in others]
+    page.finding(
+        f"In the {traits} trait scores, the {term(first)} explains "
+        f"{extent(by_term.get_group(first))} of the variance"
+        + (f", and {listed(rest)}." if rest else ".")
+    )
+    page.heading("What moves a trait score")
+    page.text(
+        "A trait score is the mean of several questions. Differences between those questions drop "
+        "out, and so does much of the chance variation. Each row splits the variance of one score."
+    )
+    cells = table.assign(cell=table.apply(share, axis=1), term=table["term"].map(term))
     page.table(wide(cells, ["instrument", "subscale"], "term"))
 
 
@@ -134,10 +196,10 @@ def non_answers(page: Page, fit: st.Fit) -> None:
     page.finding(
         f"{rates.loc['all', 'rate']:.1%} of replies hold no answer: from "
         f"{models['rate'].iloc[0]:.1%} for {models.index[0]} to {models['rate'].iloc[-1]:.1%} for "
-        f"{models.index[-1]}. The other findings are about valid answers alone."
+        f"{models.index[-1]}. The other findings are about the replies that hold one."
     )
-    if "answered" in fit.idata:
-        page.heading("Whether there is an answer")
+    if "answered" in fit.diagnostics:
+        page.heading("What decides whether there is an answer")
         axes = st.plot_decomposition(fit, "answered", view="answered")
         page.figure("answered", axes, "Shares of the variance of whether a reply holds an answer")
 
@@ -145,23 +207,27 @@ def non_answers(page: Page, fit: st.Fit) -> None:
 def fit_and_source(page: Page, fit: st.Fit) -> None:
     checks = fit.checks().groupby("scale")["passed"]
     passed = (checks.sum().astype(str) + " of " + checks.size().astype(str)).to_dict()
-    page.heading("The fit")
+    shares = fit.decomposition()
+    gaps = (100 * (shares["mean"] - shares["moments"]).abs()).groupby(shares["scale"]).max()
+    page.heading("How far to trust the fit")
     rows = [
-        (
-            f"`{scale}`",
-            "yes" if d.converged else "**no**",
-            f"{d.min_ess:.0f}",
-            f"{d.max_rhat:.3f}",
-            passed.get(scale),
-        )
-        for scale, d in fit.diagnostics.items()
+        {
+            "Scale": SCALES[scale],
+            "Converged": "yes" if fit.diagnostics[scale].converged else "**no**",
+            "Smallest ESS": f"{fit.diagnostics[scale].min_ess:.0f}",
+            "Largest R-hat": f"{fit.diagnostics[scale].max_rhat:.3f}",
+            "Checks passed": passed.get(scale),
+            "Gap from moments": "" if pd.isna(gaps[scale]) else f"{gaps[scale]:.1f} points",
+        }
+        for scale in shown_scales(fit)
     ]
-    columns = ["Scale", "Converged", "Smallest ESS", "Largest R-hat", "Predictive checks passed"]
-    page.table(pd.DataFrame(rows, columns=columns))
+    page.table(pd.DataFrame(rows))
     page.text(
-        f"The spec is `{fit.spec.name}`, with seed {fit.seed}. A model that was right would pass "
-        "about 95% of [the checks](../docs/method.md#checks). Below that, trust the shares less "
-        "closely than their intervals say."
+        f"The shares come from the Bayesian model `{fit.spec.name}`, with seed {fit.seed}. ESS and "
+        "R-hat show whether its sampler ran long enough. [The checks](../docs/method.md#checks) "
+        "ask whether it reproduces each LLM's answers, and a right model passes about 95% of them. "
+        "The last column is the largest gap between a share and its estimate by the method of "
+        "moments, which needs no model. It is empty if too many answers are missing for that."
     )
     source(page, fit.study)
 

@@ -1,8 +1,22 @@
 """Numbers as text, and what their intervals allow to be said."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
+
+NOUNS = {
+    "idea": "question",
+    "profile": "persona",
+    "perturbation": "prompt variant",
+    "elicitation": "answer format",
+    "higher_order": "other interactions",
+}
+
+
+def term(name: str) -> str:
+    """`model:idea` as `model × question`."""
+    factors = (factor.split("+") for factor in name.split(":"))
+    return " × ".join(" and ".join(NOUNS.get(own, own) for own in facets) for facets in factors)
 
 
 def share(row: pd.Series, value: str = "mean") -> str:
@@ -19,6 +33,16 @@ def estimate(row: pd.Series, value: str = "estimate") -> str:
     return f"{row[value]:.2f} ({row['lower']:.2f} to {row['upper']:.2f})"
 
 
+def excludes(table: pd.DataFrame, value: float = 0, prefix: str = "") -> pd.Series:
+    """The rows whose interval lies wholly on one side of the value."""
+    return (table[f"{prefix}lower"] > value) | (table[f"{prefix}upper"] < value)
+
+
+def extent(values: pd.Series, form: str = ".0%") -> str:
+    """From the lowest to the highest, or once if those read the same."""
+    return " to ".join(dict.fromkeys(format(end, form) for end in (values.min(), values.max())))
+
+
 def listed(names: Iterable[str]) -> str:
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
@@ -30,10 +54,11 @@ def leaders(shares: pd.DataFrame) -> list[str]:
     return list(ranked["term"][ranked["upper"] >= ranked["lower"].iloc[0]])
 
 
-def span(table: pd.DataFrame) -> str:
+def span(table: pd.DataFrame, written: Callable[[pd.Series, str], str] = estimate) -> str:
     """From the lowest model to the highest. They are named only if their intervals are apart."""
     ranked = table.dropna(subset="estimate").sort_values("estimate")
     low, high = ranked.iloc[0], ranked.iloc[-1]
+    least, most = written(low, "estimate"), written(high, "estimate")
     if low["upper"] < high["lower"]:
-        return f"from {estimate(low)} for {low['model']} to {estimate(high)} for {high['model']}"
-    return f"from {estimate(low)} to {estimate(high)} over the models, whose intervals overlap"
+        return f"from {least} for {low['model']} to {most} for {high['model']}"
+    return f"from {least} to {most} over the models, whose intervals overlap"

@@ -31,7 +31,7 @@ def test_a_page_has_its_findings_first_and_the_figures_that_it_links(fit, tmp_pa
     text = page.save(tmp_path).read_text("utf-8")
     opening, share = text.partition("## ")[0], fit.decomposition().set_index("term")["mean"]["idea"]
     assert "Not converged" in opening
-    assert f"The largest effect is `idea`, with {share:.1%}" in opening
+    assert f"The question matters most, with {share:.1%}" in opening
     assert "nan" not in text
     linked = {tmp_path / link for link in re.findall(r"\((figures/.*)\)", text)}
     assert linked == set(tmp_path.rglob("*.png")) != set()
@@ -42,7 +42,7 @@ def test_a_page_has_its_findings_first_and_the_figures_that_it_links(fit, tmp_pa
 def test_studies_with_one_leader_are_said_to_agree(fit, tmp_path):
     page = Page("across")
     across_studies.compare(page, {"a": fit, "b": fit})
-    assert "yes.** It is idea in a and b." in page.save(tmp_path).read_text("utf-8")
+    assert "yes.** It is the question in a and b." in page.save(tmp_path).read_text("utf-8")
 
 
 def test_overlapping_intervals_name_no_winner():
