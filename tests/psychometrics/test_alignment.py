@@ -106,7 +106,8 @@ def test_groups_are_matched_to_levels_but_single_persons_are_pooled():
 
 def test_personas_of_surveyed_people_meet_their_own_group():
     persons = pd.DataFrame({"profile": list("pqxy"), "idea": "a", "answer": [1, 1, 5, 5]})
-    table = st.alignment(study_of(persons), persons.assign(group=["low", "low", "high", "high"]))
+    study = study_of(pd.concat([persons, persons.assign(profile="nobody", answer=3)]))
+    table = st.alignment(study, persons.assign(group=["low", "low", "high", "high"]))
     assert list(table.query("measure == 'wasserstein'")["estimate"]) == [0, 0]
 
 

@@ -9,6 +9,7 @@ from stability.decisions.paired.changed_options import option_shifts
 from stability.decisions.paired.effects import effects
 from stability.decisions.paired.position import position_bias
 from stability.errors import InputError
+from stability.metrics.levels import level_codes
 from stability.study.categoricals import key
 from stability.study.names import IDEA, MARKERS, MODEL, SHOWN
 from stability.study.study import Study
@@ -21,7 +22,9 @@ def usual_effects(study: Study) -> pd.DataFrame | None:
 
 
 def usual_option_shifts(study: Study) -> pd.DataFrame | None:
-    return _of_each_facet(option_shifts, study) if len(study.option_sets) > 1 else None
+    by_idea = study.answers["option_set"].groupby(level_codes(study, study.answers, IDEA))
+    changing = len(study.option_sets) > 1 and (by_idea.min() < by_idea.max()).any()
+    return _of_each_facet(option_shifts, study) if changing else None
 
 
 def usual_position_bias(study: Study) -> pd.DataFrame | None:

@@ -1,8 +1,7 @@
 """How far models' answers are from people's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,12 @@ import pandas as pd
 from stability.errors import InputError, listing, setting
 from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN, Sampled, distances, spread
 from stability.metrics.intervals import divide, jackknife_ratios, sums, t_quantile
-from stability.metrics.levels import condition_facets, level_codes, levels_of
+from stability.metrics.levels import condition_facets, levels_of
 from stability.psychometrics.people.table import GROUP, options_by_idea, read_people, weights_of
 from stability.psychometrics.side_tables import TableSource
-from stability.study.categoricals import combinations, drop_unused, recode
+from stability.study.categoricals import combinations, recode
 from stability.study.design.cells import Cells
-from stability.study.names import IDEA, MAX_OPTIONS, MODEL
+from stability.study.names import ALL, IDEA, MAX_OPTIONS, MODEL
 from stability.study.options import as_labels
 from stability.study.study import Study
 
@@ -76,7 +75,6 @@ def alignment(
                 f"Distances cannot be split by {listing(unknown)}. "
                 f"The choices are: {listing(dict.fromkeys(choices)) or 'none'}."
             )
-    study = _with_groups(study, table, by)
     if not across:
         rows = _per_idea(study, table, by, seed)
         return rows.drop(columns=["top", "bottom"]) if per_idea else _summary(rows, [MODEL, *by])
@@ -117,19 +115,16 @@ def _groups_of(study: Study, people: pd.DataFrame) -> list[str]:
     return [name for name in (*condition_facets(study), GROUP) if name in people and divides(name)]
 
 
-def _with_groups(study: Study, people: pd.DataFrame, by: list[str]) -> Study:
+def _groups_of_personas(study: Study, people: pd.DataFrame, by: list[str]) -> dict[str, pd.Series]:
     """Personas that stand for surveyed people join those people's groups."""
     if "profile" not in study.facets or "profile" not in people:
-        return study
+        return {}
+    groups = {}
     for name in [name for name in by if name not in study.facets]:
         pairs = people[["profile", name]].dropna().drop_duplicates().astype("str")
-        if pairs["profile"].is_unique:
-            group = recode(study.answers["profile"].map(pairs.set_index("profile")[name]))
-            if group.notna().any():
-                answers = study.answers.assign(**{name: group})[group.notna()]
-                roles = {**study.roles, name: "profile"}
-                study = replace(study, answers=drop_unused(answers, study.facets), roles=roles)
-    return study
+        if pairs["profile"].is_unique and pairs["profile"].isin(levels_of(study, "profile")).any():
+            groups[name] = pairs.set_index("profile")[name]
+    return groups
 
 
 def _per_idea(study: Study, people: pd.DataFrame, by: list[str], seed: int) -> pd.DataFrame:
@@ -137,8 +132,9 @@ def _per_idea(study: Study, people: pd.DataFrame, by: list[str], seed: int) -> p
     rng = np.random.default_rng(seed)
     tables: list[pd.DataFrame] = []
     people = people.dropna(subset=[name for name in by if name in people])
+    joined = _groups_of_personas(study, people, by)
     for cells, humans, position in _matched_blocks(study, people):
-        names, models = _pooled(study, cells, [name for name in by if name in study.facets])
+        names, models = _pooled(cells, by, joined)
         groups, theirs = _distributions(humans, position, len(cells.options), by)
         pairs = names.reset_index(names=":a").merge(groups.reset_index(names=":b"))
         a, b = models.take(pairs[":a"].to_numpy()), theirs.take(pairs[":b"].to_numpy())
@@ -192,9 +188,8 @@ def _matched_blocks(
     """Each block, with the people's rows whose answers are its options, and their positions."""
     row, given = combinations(people, [IDEA, "answer"])
     given, strays = given.astype("str"), np.ones(len(given), bool)
-    matched = []
-    for cells in study.blocks:
-        options = options_by_idea(study, cells)
+    matched, blocks = [], options_by_idea(study)
+    for cells, options in zip(study.blocks, blocks, strict=True):
         if cells.options.continuous and given[IDEA].isin(list(options)).any():
             raise InputError(
                 "Distances from people need a list of options, and the answers to "
@@ -206,7 +201,7 @@ def _matched_blocks(
         # An idea may be in several blocks, with other options in each.
         fits = ~given[IDEA].isin(given[IDEA][position < 0]).to_numpy()
         matched.append((cells, fits, position))
-    asked = {idea for cells in study.blocks for idea in options_by_idea(study, cells)}
+    asked = {idea for options in blocks for idea in options}
     lost = given[IDEA].isin(asked) & ~np.any([fits for _, fits, _ in matched], axis=0)
     if lost.any():
         faulty = given[lost & strays] if (lost & strays).any() else given[lost]
@@ -221,13 +216,18 @@ def _matched_blocks(
             yield cells, people[fits[row]], position[row[fits[row]]]
 
 
-def _pooled(study: Study, cells: Cells, by: list[str]) -> tuple[pd.DataFrame, Sampled]:
+def _pooled(
+    cells: Cells, by: list[str], joined: Mapping[str, pd.Series]
+) -> tuple[pd.DataFrame, Sampled]:
     """The mean of each model's cells on each question, at its effective number of answers."""
-    group, levels = combinations(cells.levels, [n for n in (MODEL, *by, IDEA) if n in study.facets])
-    names = {n: levels_of(study, n)[level_codes(study, levels, n)] for n in (MODEL, *by, IDEA)}
+    levels = cells.levels.assign(
+        **{name: recode(cells.levels["profile"].map(groups)) for name, groups in joined.items()}
+    )
+    group, names = combinations(levels, [name for name in (MODEL, *by, IDEA) if name in levels])
+    names = names.astype("str").assign(**{name: ALL for name in (MODEL, IDEA) if name not in names})
     count, noise = np.bincount(group), np.bincount(group, ~cells.exact / np.maximum(cells.sizes, 1))
     n = np.nan_to_num(divide(count**2, noise), nan=np.inf)
-    return pd.DataFrame(names), Sampled(sums(group, cells.frequencies) / count[:, None], n)
+    return names, Sampled(sums(group, cells.frequencies) / count[:, None], n)
 
 
 def _distributions(

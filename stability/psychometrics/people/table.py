@@ -94,15 +94,23 @@ def read_people(
         return table.assign(answer=answer)[~blank].reset_index(drop=True)
 
 
-def options_by_idea(study: Study, cells: Cells) -> dict[str, dict[str, int]]:
-    """Each option's position, by its spelling."""
+def options_by_idea(study: Study) -> list[dict[str, dict[str, int]]]:
+    """For each block and each of its ideas, each option's position by its spelling."""
+    asked: Sequence[tuple[str, int]] = ()
+    if IDEA in study.facets and not all(cells.options.shared for cells in study.blocks):
+        asked = study.answers[[IDEA, "option_set"]].drop_duplicates().to_numpy()
+    return [_positions(study, cells, asked) for cells in study.blocks]
+
+
+def _positions(
+    study: Study, cells: Cells, asked: Sequence[tuple[str, int]]
+) -> dict[str, dict[str, int]]:
     ideas = levels_of(study, IDEA)[np.unique(level_codes(study, cells.levels, IDEA))]
     sets = dict.fromkeys(ideas, cells.options)
-    if not cells.options.shared and IDEA in study.facets:
-        for idea, which in study.answers[[IDEA, "option_set"]].drop_duplicates().to_numpy():
-            own = study.option_sets[which]
-            if idea in sets and not own.shared and len(own) == len(cells.options):
-                sets[idea] = own
+    for idea, which in () if cells.options.shared else asked:
+        own = study.option_sets[which]
+        if idea in sets and not own.shared and len(own) == len(cells.options):
+            sets[idea] = own
     positions = {
         own: {spelling(text): k for k, text in enumerate(own.labels)} for own in set(sets.values())
     }
@@ -125,7 +133,7 @@ def _declined(study: Study, people: pd.DataFrame, missing: Sequence[object]) -> 
     """Which answers are codes for none. "Don't know" may be an option of some questions only."""
     row, given = combinations(people, [IDEA, "answer"])
     codes = {spelling(value) for value in (*MISSING, *missing)}
-    blocks = [options_by_idea(study, cells) for cells in study.blocks]
+    blocks = options_by_idea(study)
     declined = [
         answer in codes and not any(answer in options.get(idea, ()) for options in blocks)
         for idea, answer in given.to_numpy()
