@@ -3,6 +3,7 @@
     python scripts/calibration.py [--studies 20] [--repeats 2 5 20] [--spec NAME] [TRUTH ...]
 
 Only the truth `prior` is our own model. `costa-mfq` and `muenker-mfq2` download those data sets.
+The truths of numbers, `normal`, `skewed`, `bounded` and `heaped`, are run only if they are named.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import pandas as pd
 
 import stability as st
 from stability.decompose import anova
-from stability.decompose.shares import HIGHER_ORDER, NOISE, RESIDUAL, anova_of, by_term
+from stability.decompose.shares import HIGHER_ORDER, NOISE, RESIDUAL, anova_of, by_term, embedded
 from stability.sampling.sample import BUDGET
 from stability.sampling.workers import open_workers
 from stability.spec.bound_model import BoundModel
@@ -29,11 +30,15 @@ TRUTHS = {
     "prior": (truths.THREE_FACETS, truths.prior),
     "near-zero": (truths.ONE_MODEL, partial(truths.additive, design=truths.ONE_MODEL)),
 }
+NUMBERS = ("normal", "skewed", "bounded", "heaped")
 FORGIVEN = 0.001  # a miss that is too small to show in a paper's table
 
 
 def simulated(truth: str, repeats: int, seed: int) -> tuple[st.Study, np.ndarray]:
-    (design, draw), rng = TRUTHS[truth], np.random.default_rng([seed, repeats])
+    rng = np.random.default_rng([seed, repeats])
+    if truth in NUMBERS:
+        return truths.numbers(rng, truth, repeats)
+    design, draw = TRUTHS[truth]
     p = draw(rng)
     return truths.study_of(design, rng.multinomial(repeats, p)), p
 
@@ -41,7 +46,7 @@ def simulated(truth: str, repeats: int, seed: int) -> tuple[st.Study, np.ndarray
 def true_values(model: BoundModel, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Each view's true values, in the order of its rows."""
     design = model.design
-    means, noise = anova.embed(np.moveaxis(p, -1, 0), model.scores)
+    means, noise = embedded(model, np.moveaxis(p, -1, 0), model.scores)
     whole = anova_of(model, np.moveaxis(p, -1, 0), model.scores, anova.nests_of(design))
     yield "decomposition", by_term(model).shares(whole.components().ravel().clip(min=0))
     for factor in filter(None, map(design.factor_of, ("model", "idea"))):
@@ -120,6 +125,9 @@ def report(trials: pd.DataFrame) -> None:
     print(
         studies.agg(n=("seed", "size"), converged=("converged", "sum"), checks=("inside", "mean"))
     )
+    shares = trials[trials["view"] == "decomposition"]
+    gaps = (shares["mean"] - shares["moments"]).abs().groupby([shares["truth"], shares["repeats"]])
+    print("From the moments:", gaps.agg(["mean", "max"]).round(4), sep="\n")
     whole = trials[(trials["view"] == "decomposition") & (trials["truth"] == "near-zero")]
     small = whole[~whole["term"].isin([HIGHER_ORDER, NOISE, RESIDUAL])]
     print(small.groupby(["repeats", "scale", "term"])[["true", "mean"]].mean().round(4))
@@ -127,7 +135,7 @@ def report(trials: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("truths", nargs="*", metavar="TRUTH", help=", ".join(TRUTHS))
+    parser.add_argument("truths", nargs="*", metavar="TRUTH", help=", ".join([*TRUTHS, *NUMBERS]))
     parser.add_argument("--studies", type=int, default=20, help="for each truth and repeats")
     parser.add_argument("--repeats", type=int, nargs="+", default=[2, 5, 20])
     parser.add_argument("--spec")

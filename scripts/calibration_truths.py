@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 import stability as st
 from stability.density.density import Density
@@ -20,13 +20,20 @@ ONE_MODEL = {"idea": 10, "profile": 20}
 
 def study_of(design: dict[str, int], counts: np.ndarray) -> st.Study:
     """The first half of the ideas is one subscale, and the second half another."""
-    names = [[f"{facet} {n:02}" for n in range(size)] for facet, size in design.items()]
     options = range(counts.shape[-1])
-    cells = pd.MultiIndex.from_product([*names, options], names=[*design, "answer"])
-    ideas = cells.unique("idea")
-    items = pd.DataFrame({"idea": ideas, "subscale": np.repeat(["a", "b"], len(ideas) // 2)})
-    frame = cells.to_frame(index=False).assign(count=counts.ravel())
-    return st.Study.from_frame(frame, options=options, items=items)
+    frame = _crossed(design, answer=options).assign(count=counts.ravel())
+    return st.Study.from_frame(frame, options=options, items=_items(frame))
+
+
+def _crossed(design: dict[str, int], **further: range) -> pd.DataFrame:
+    names = {facet: [f"{facet} {n:02}" for n in range(size)] for facet, size in design.items()}
+    levels = names | further
+    return pd.MultiIndex.from_product(levels.values(), names=list(levels)).to_frame(index=False)
+
+
+def _items(frame: pd.DataFrame) -> pd.DataFrame:
+    ideas = frame["idea"].unique()
+    return pd.DataFrame({"idea": ideas, "subscale": np.repeat(["a", "b"], len(ideas) // 2)})
 
 
 def _table(rng: np.random.Generator, shape: tuple[int, ...], axes: tuple[int, ...]) -> np.ndarray:
@@ -57,6 +64,28 @@ def additive(rng: np.random.Generator, design: dict[str, int]) -> np.ndarray:
     shape = tuple(design.values())
     location = sum(0.4 * _table(rng, shape, (axis,)) for axis in range(len(shape)))
     return _probit(location, 0.8)
+
+
+def numbers(rng: np.random.Generator, kind: str, repeats: int) -> tuple[st.Study, np.ndarray]:
+    """A study, and each cell's mean and variance. Noise differs by model and by profile."""
+    shape = tuple(THREE_FACETS.values())
+    sizes = {(0,): 0.3, (1,): 0.5, (2,): 0.2, (0, 1): 0.25, (1, 2): 0.15, (0, 1, 2): 0.15}
+    location = sum(size * _table(rng, shape, axes) for axes, size in sizes.items())
+    location += 0.15 * np.exp(0.8 * _table(rng, shape, (0,))) * _table(rng, shape, (0, 2))
+    noise = rng.permutation(np.geomspace(0.1, 0.7, shape[0])).reshape(-1, 1, 1)
+    noise = noise * np.exp(0.2 * _table(rng, shape, (2,)))
+    shown = {
+        "normal": lambda latent: 50 + 10 * latent,
+        "skewed": lambda latent: 100 * np.exp(0.8 * latent),
+        "bounded": lambda latent: (80 + 30 * latent).clip(0, 100),
+        "heaped": lambda latent: 25 * (2.5 + 1.3 * latent).round().clip(0, 4),
+    }[kind]
+    quantiles = ndtri((np.arange(2000) + 0.5) / 2000)
+    possible = shown(location[..., None] + noise[..., None] * quantiles)
+    answers = np.take_along_axis(possible, rng.integers(2000, size=(*shape, repeats)), -1)
+    frame = _crossed(THREE_FACETS, repeat=range(repeats)).assign(answer=answers.ravel())
+    study = st.Study.from_frame(frame, numeric=True, items=_items(frame))
+    return study, np.stack([possible.mean(axis=-1), possible.var(axis=-1)], axis=-1)
 
 
 def prior(rng: np.random.Generator) -> np.ndarray:

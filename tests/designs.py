@@ -28,6 +28,16 @@ def random_study(cells, *, options=3, repeats=(4,), seed=0, **declared):
     return study_of(cells, rng.multinomial(rng.choice(repeats, len(cells)), p), **declared)
 
 
+def random_numbers(cells, *, repeats=(5,), seed=0, **declared):
+    """Skewed amounts, whose noise grows with the model's number."""
+    rng = np.random.default_rng(seed)
+    codes = {facet: pd.factorize(levels, sort=True)[0] for facet, levels in cells.items()}
+    location = sum(rng.normal(0, 0.3, own.max() + 1)[own] for own in codes.values())
+    cell = np.repeat(range(len(cells)), rng.choice(repeats, len(cells)))
+    answers = 100 * rng.lognormal(location[cell], 0.1 + 0.15 * codes["model"][cell])
+    return st.Study.from_frame(cells.iloc[cell].assign(answer=answers), numeric=True, **declared)
+
+
 def model_of(study, scale="category", spec=None):
     return bind(spec or st.Spec(), study, scale).models[scale]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from stability.decompose.moments import moment_components
 from stability.decompose.shares import by_term
 from stability.density.density import Density
 from stability.density.grid import Grid
@@ -84,9 +85,7 @@ def decomposition_of(
     grid = Grid(model, rng, whole=OFFSET in tables)
     posterior = Posterior(model, xr.DataTree.from_dict({"effects": tables}))
     summaries = [
-        summarise(
-            family, draw, variances(density, draw, grid, rng)[0 if model.scores is None else -1]
-        )
+        summarise(family, draw, variances(density, draw, grid, rng)[model.scale_number])
         for draw in posterior.draws()
     ]
     by_chain = {
@@ -94,7 +93,8 @@ def decomposition_of(
         for name, v in summaries[0].items()
     }
     posterior.idata["posterior"] = posterior_group(family, by_chain)
-    shares = share_table(safeguarded(posterior, seed, grid), by_term(model), moments=True)
+    guarded = safeguarded(posterior, seed, grid).variances
+    shares = share_table(guarded, by_term(model), moment_components(model))
     shares.insert(0, "scale", label)
     return shares
 
@@ -155,6 +155,7 @@ def _same_cells(one: Study, other: Study) -> bool:
         a.levels.equals(b.levels)
         and np.array_equal(a.frequencies, b.frequencies)
         and np.array_equal(a.counts, b.counts)
+        and np.array_equal(a.numbers or (), b.numbers or ())
         for a, b in zip(one.blocks, other.blocks, strict=True)
     )
 

@@ -49,7 +49,8 @@ def fit(
     spec
         A `Spec`, its name or its file. By default, `sensitivities`.
     scale
-        "category", "score" or "both". By default, both if the options are ordered.
+        "category", "score" or "both". By default, both if the options are ordered, and the score
+        alone for numbers and for scales of over 11 points.
     seed
         The same seed gives the same fit.
     progress

@@ -7,7 +7,6 @@ from stability.decisions.measure import Measure
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.posterior.imputation import Imputation, moments
-from stability.psychometrics.score_decomposition import imputed_scores
 from stability.study.study import Study
 
 IMPUTATIONS = 20
@@ -39,7 +38,7 @@ def completed(
         imputation, noises, completions = Imputation(grid, lacking), [], []
         for draw in posterior.draws(IMPUTATIONS):
             if points is None:
-                mean, variance = imputed_scores(imputation, posterior.density, draw, rng)
+                mean, variance = imputation.scores(posterior.density, draw, rng)
                 error = np.sqrt(variance / repeats[lacking]) * (not cells.exact.all())
                 filled = rng.normal(mean, error)[empty[lacking]]
             else:

@@ -32,8 +32,7 @@ class Measure:
     @property
     def of_numbers(self) -> bool:
         """Whether this is the score of a model of numbers, whose cells are mirrored already."""
-        model = self.posterior.model
-        return model.key.scale == SCORE and model.cells.options.as_numbers
+        return self.posterior.model.of_numbers
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -82,7 +81,7 @@ def choose_measure(
         return Measure(name, holders[0], np.array([0.0, 1]), False, ideas, ideas)
     holders = _preferred(holders, ideas, option)
     if option is not None:
-        if all(p.model.key.scale == SCORE and p.model.cells.options.as_numbers for p in holders):
+        if all(p.model.of_numbers for p in holders):
             raise InputError(
                 f"These answers were fitted as numbers, so drop {setting('option')}. For the rates "
                 f"of a long scale's options, fit it with {setting('scale', 'category')}."

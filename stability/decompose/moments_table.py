@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -13,10 +13,10 @@ from stability.decompose.moments_filling import TooSparse
 from stability.decompose.moments_intervals import share_intervals
 from stability.decompose.shares import by_term
 from stability.errors import InputError, listing
-from stability.spec.bind import Scales, bind, bind_accuracy
-from stability.spec.bound_model import BoundModel, ScaleKey
+from stability.spec.bind import Scales, bind, bind_accuracy, bind_pooled
+from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec, as_spec
-from stability.study.design.audit import audit_design
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.study import Study
 
 COLUMNS = ["scale", "term", "estimate", "lower", "upper"]
@@ -78,9 +78,12 @@ def shares_and_reasons(
         binding = bind(spec, study, scale)
     except InputError as error:
         return MomentShares(pd.DataFrame(columns=COLUMNS), {}, [str(error)])
-    scales = {model.key.scale for model in binding.models.values()}
-    models = {m.key.label: m for m in _pooled(spec, study, scales)}
-    models |= binding.models | bind_accuracy(spec, study)
+    models = dict(binding.models)
+    if "category" in study.pooled and any(m.key.scale == "category" for m in models.values()):
+        whole = bind_pooled(spec, study, "category")
+        first = {label: m for label, m in models.items() if m.cells.name == ALL_QUESTIONS}
+        models = first | {whole.key.label: whole} | models
+    models |= bind_accuracy(spec, study)
     reasons = list(_skipped(binding.skipped))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         for label, found in zip(models, pool.map(_estimate, models.values()), strict=True):
@@ -100,13 +103,6 @@ def _skipped(why_by_block: Mapping[str, str]) -> Iterator[str]:
     for why in dict.fromkeys(why_by_block.values()):
         blocks = [block for block, own in why_by_block.items() if block and own == why]
         yield f"{listing(blocks, 3)}: {why}" if blocks else why
-
-
-def _pooled(spec: Spec, study: Study, scales: Set[str]) -> Iterator[BoundModel]:
-    for scale in sorted(scales and scales & set(study.pooled), reverse=True):
-        cells = study.pooled[scale].cells
-        design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
-        yield BoundModel(spec, cells, design, ScaleKey(scale, cells.name))
 
 
 def _estimate(model: BoundModel) -> tuple[Moments, pd.DataFrame] | TooSparse:

@@ -39,6 +39,13 @@ def as_shares(variances: np.ndarray, total: np.ndarray) -> np.ndarray:
     return variances / np.where(total > _NO_VARIANCE, total, np.nan)[..., None]
 
 
+def embedded(
+    model: BoundModel, p: np.ndarray, scores: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`anova.embed` for the distributions of this model's family."""
+    return (p[:1] - model.centre_and_unit[0], p[1]) if model.of_numbers else embed(p, scores)
+
+
 def anova_of(
     model: BoundModel, p: np.ndarray, scores: np.ndarray | None, nests: Sequence[Nest]
 ) -> Anova:
@@ -47,7 +54,7 @@ def anova_of(
     Without repeats, the interaction of all facets cannot be told from noise. So it counts as error,
     as in any ANOVA without replication. Otherwise shares would depend on the model's link function.
     """
-    means, noise = embed(p, scores)
+    means, noise = embedded(model, p, scores)
     error = None if model.separates_noise else residual_variances(means, nests)
     return Anova(means, noise, nests, error)
 

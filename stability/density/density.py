@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from stability.density.families import family_of
 from stability.density.families.family import Draw, Family
@@ -121,15 +120,9 @@ class Density:
         tables = np.concatenate([np.ravel(draw[effect.name]) for effect in self.family.effects])
         if self.model.scaled_terms:
             tables = np.append(tables, self.family.sensitivities(draw))
-        total = self.log_coefficients.copy()
+        total = self.family.log_constants.copy()
         for batch in self.batches:
             work = batch.work()
             work.flat[: len(tables)] = tables
             total += np.bincount(batch.cell_of_row, log_likelihood(work), len(total))
         return total
-
-    @cached_property
-    def log_coefficients(self) -> np.ndarray:
-        """Each cell's multinomial coefficient, which the kernel leaves out."""
-        cells = self.model.cells
-        return gammaln(cells.sizes + 1) - gammaln(cells.counts + 1).sum(axis=1)

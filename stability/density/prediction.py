@@ -1,6 +1,6 @@
 """What draws of the parameters say about cells' answer distributions.
 
-Arrays are (option, place). For several draws at once, the places are repeated for each in turn.
+Arrays are (coordinate, place), as `Family` describes them.
 """
 
 import math
@@ -13,7 +13,6 @@ from stability.decompose.shares import anova_of
 from stability.density.density import Density
 from stability.density.families.family import Draw, Observed
 from stability.density.grid import Grid, Places
-from stability.density.kernels.dirichlet import add_counts, draw_dirichlet
 from stability.spec.bound_model import BoundModel
 from stability.spec.effects import Effect
 from stability.spec.terms import Term
@@ -57,43 +56,16 @@ class Prediction:
         return np.ascontiguousarray(eta + self.draw.get(OFFSET, 0))
 
     def mean(self) -> np.ndarray:
-        """μ: the answer distribution averaged over the cell's own effect."""
-        return self.density.family.mean(self.eta, self.draw, self.places.llm)
+        return self.density.family.mean(self)
 
     def fresh(self) -> np.ndarray:
-        """Each cell's distribution with a new effect of its own, whatever it answered."""
-        if not self.model.cell_effect:
-            return self.mean()
-        return draw_dirichlet(self._alpha(), self.rng)
+        return self.density.family.fresh(self)
 
     def given_answers(self, at: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """What is decomposed: p_c, or μ_c without repeats. Places `at` are the observed `cells`."""
-        observed, options = self.model.cells, len(self.model.cells.options)
         if not self.model.separates_noise:
             return self.mean()
-        if observed.deterministic and not self.model.cell_effect:
-            distributions = np.eye(options)[:, self._choose(self.mean())]
-        else:
-            alpha = self._alpha(Observed(at, cells))
-            in_place = alpha.reshape(options, self.count, -1, copy=False)
-            add_counts(in_place, at, observed.counts, cells)
-            distributions = draw_dirichlet(alpha, self.rng)
-        exact = observed.exact[cells]
-        by_draw = distributions.reshape(options, self.count, -1)
-        by_draw[:, :, at[exact]] = observed.frequencies[cells[exact]].T[:, None]
-        return by_draw.reshape(options, -1)
-
-    def _alpha(self, observed: Observed | None = None) -> np.ndarray:
-        """The parameters of each cell's Dirichlet, before its counts are added."""
-        family, llm = self.density.family, self.places.llm
-        alpha = family.dirichlet_mean(self.eta, self.draw, llm, self.rng, observed)
-        alpha *= family.summaries(self.draw)["concentration"][..., llm].ravel()
-        return alpha
-
-    def _choose(self, weights: np.ndarray) -> np.ndarray:
-        """Draw one row number for each column, in proportion to the weights."""
-        cumulative = weights.cumsum(axis=0)
-        return (cumulative < self.rng.random(weights.shape[1]) * cumulative[-1]).sum(axis=0)
+        return self.density.family.given_answers(self, Observed(at, cells))
 
     def _sensitivity(self, term: Term | None) -> np.ndarray | float:
         """(draw, *places): the factor by which each place's LLM multiplies a scaled term."""
@@ -137,23 +109,3 @@ def variances(density: Density, draw: Draw, grid: Grid, rng: np.random.Generator
         anova_of(density.model, p, own, grid.nests).components() for own in density.model.scales
     )
     return np.stack([grid.corrected(lattice).clip(min=0) for lattice in lattices], axis=-2)
-
-
-_FEW = 12  # up to here, drawing each answer is quicker than NumPy's chain of binomials
-
-
-def draw_counts(sizes: np.ndarray, p: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Multinomial counts (option, cell) of `sizes` answers to each column of `p`."""
-    if (most := sizes.max(initial=0)) > _FEW:
-        return rng.multinomial(sizes, p.T).T
-    thresholds = p[:-1].copy()
-    for option in range(1, len(thresholds)):
-        thresholds[option] += thresholds[option - 1]
-    at_most = np.zeros((len(p) + 1, len(sizes)), np.uint8)
-    at_most[-1], fewest = sizes, sizes.min(initial=most)
-    for repeat in range(most):
-        uniform = rng.random(len(sizes))
-        if repeat >= fewest:
-            uniform[sizes <= repeat] = np.inf
-        at_most[1:-1] += (uniform < thresholds).view(np.uint8)
-    return at_most[1:] - at_most[:-1]

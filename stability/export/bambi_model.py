@@ -32,11 +32,18 @@ def build_bambi(model: BoundModel) -> tuple[Any, list[str]]:
     if model.has_contrasts:
         differences.append("The order of the options is ignored.")
     # A contrast between two options' effects has √2 times the SD of either.
-    stretch = 1 if ordinal else math.sqrt(2)
+    stretch = 1 if ordinal or model.of_numbers else math.sqrt(2)
     sd = bambi.Prior("HalfNormal", sigma=stretch * priors.effect_sd)
     chosen = {"group_specific": bambi.Prior("Normal", mu=0, sigma=sd)}
 
-    if ordinal:
+    if model.of_numbers:
+        centre, unit = model.centre_and_unit
+        cell, value = (own.repeat(cells.values.repeats) for own in cells.values[:2])
+        data = data.assign(cell=data.index.astype("str")).iloc[cell]
+        data["answer"], response, family = (value - centre) / unit, "answer", "gaussian"
+        predictor += " + (1|cell)" * model.cell_effect
+        differences.append("All models and conditions share one noise, with Bambi's default prior.")
+    elif ordinal:
         cell, option = np.nonzero(cells.counts)
         cell, option = (np.repeat(index, cells.counts[cell, option]) for index in (cell, option))
         answer = pd.Categorical.from_codes(option, cells.options.labels, ordered=True)

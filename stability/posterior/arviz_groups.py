@@ -1,10 +1,13 @@
 """The groups that ArviZ's predictive checks and LOO read, added when first wanted."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import xarray as xr
 
+from stability.density.families.categorical import draw_counts
 from stability.density.grid import Places
-from stability.density.prediction import Prediction, draw_counts
+from stability.density.prediction import Prediction
 from stability.sampling.draws import Posterior
 
 _MOST_ANSWERS, _PREDICTIVE_DRAWS = 20_000, 200
@@ -29,26 +32,46 @@ def add_log_likelihood(posterior: Posterior) -> None:
 
 
 def _add_predictive(posterior: Posterior, rng: np.random.Generator) -> None:
-    """An answer is the position of its option, from 0. A cell of probabilities gives one answer."""
     model, cells = posterior.model, posterior.model.cells
-    order = rng.permutation(len(cells))
-    count = np.searchsorted(cells.sizes.clip(min=1)[order].cumsum(), _MOST_ANSWERS, "right")
-    chosen = np.sort(order[: max(count, 1)])
-    sizes, places = cells.sizes[chosen], Places(model, list(model.design.positions[:, chosen]))
-    observed = np.where(sizes > 0, cells.counts[chosen].T, 0)
-    observed[:, sizes == 0] = rng.multinomial(1, cells.frequencies[chosen[sizes == 0]]).T
-    options = np.tile(np.arange(len(cells.options), dtype=np.int16), len(chosen))
-    replicated = [
-        draw_counts(
-            sizes.clip(min=1), Prediction(posterior.density, draw, places, rng).fresh(), rng
-        )
+    order, replies = (
+        rng.permutation(len(cells)),
+        cells.sizes.clip(1, 1 if model.of_numbers else None),
+    )
+    chosen = np.sort(
+        order[: max(np.searchsorted(replies[order].cumsum(), _MOST_ANSWERS, "right"), 1)]
+    )
+    places = Places(model, list(model.design.positions[:, chosen]))
+    fresh = (
+        Prediction(posterior.density, draw, places, rng).fresh()
         for draw in posterior.draws(_PREDICTIVE_DRAWS)
-    ]
-    first, *others = (options.repeat(counts.T.ravel()) for counts in (observed, *replicated))
-    labels = {"cell": ("reply", chosen.repeat(sizes.clip(min=1)))}
+    )
+    as_answers = _cell_means if model.of_numbers else _option_positions
+    first, *others = as_answers(posterior, chosen, fresh, rng)
+    labels = {"cell": ("reply", chosen.repeat(replies[chosen]))}
     posterior.idata["observed_data"] = xr.Dataset({"answer": ("reply", first)}, labels)
     predictive = _by_chain(posterior, np.array(others), "reply")
     posterior.idata["posterior_predictive"] = predictive.assign_coords(labels)
+
+
+def _cell_means(
+    posterior: Posterior, chosen: np.ndarray, fresh: Iterable[np.ndarray], rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Observed, and then replicated. For numbers, the model describes each cell's mean answer."""
+    family, cells = posterior.density.family, posterior.model.cells
+    return [cells.means[chosen], *(family.sampled(p, cells.sizes[chosen], rng)[0] for p in fresh)]
+
+
+def _option_positions(
+    posterior: Posterior, chosen: np.ndarray, fresh: Iterable[np.ndarray], rng: np.random.Generator
+) -> list[np.ndarray]:
+    """An answer is the position of its option, from 0. A cell of probabilities gives one answer."""
+    cells = posterior.model.cells
+    sizes = cells.sizes[chosen]
+    observed = np.where(sizes > 0, cells.counts[chosen].T, 0)
+    observed[:, sizes == 0] = rng.multinomial(1, cells.frequencies[chosen[sizes == 0]]).T
+    options = np.tile(np.arange(len(cells.options), dtype=np.int16), len(chosen))
+    replicated = (draw_counts(sizes.clip(min=1), p, rng) for p in fresh)
+    return [options.repeat(counts.T.ravel()) for counts in (observed, *replicated)]
 
 
 def _by_chain(posterior: Posterior, values: np.ndarray, dimension: str) -> xr.Dataset:

@@ -5,9 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from stability.decompose.anova import embed
 from stability.decompose.random_effects import generalised, noise_error, sampled_factors
-from stability.decompose.shares import by_term
+from stability.decompose.shares import by_term, embedded
 from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DrawnCells
@@ -26,7 +25,7 @@ def generalised_shares(posterior: Posterior, roles: Collection[str], seed: int) 
         DrawnCells(posterior.density, draw, (seed, number), grid)
         for number, draw in enumerate(posterior.draws(_NOISE_DRAWS))
     )
-    noises = (embed(own.distributions, model.scores)[1] for own in drawn)
+    noises = (embedded(model, own.distributions, model.scores)[1] for own in drawn)
     draws = generalised(
         posterior.variances,
         model.design,

@@ -26,3 +26,8 @@ class Imputation:
     def draw(self, density: Density, draw: Draw, rng: np.random.Generator) -> np.ndarray:
         """(cell, option), given one draw of the parameters and any answers that the cell has."""
         return Prediction(density, draw, self._places, rng).given_answers(self._at, self._cells).T
+
+    def scores(self, density: Density, draw: Draw, rng: np.random.Generator) -> np.ndarray:
+        """The mean and the variance of one answer's score in each cell, given the same."""
+        drawn, model = self.draw(density, draw, rng), density.model
+        return drawn.T if model.of_numbers else np.array(moments(drawn, model.cells.options.scores))

@@ -4,23 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stability.decompose.anova import Anova, embed
-from stability.decompose.shares import anova_of
+from stability.decompose.anova import Anova
+from stability.decompose.shares import anova_of, embedded
+from stability.density.families.family import Observed
 from stability.density.grid import Grid
-from stability.density.prediction import Prediction, draw_counts
-from stability.spec.bound_model import BoundModel
-
-_MOST_FILLED_IN = 0.2  # beyond this fraction of the cells, an estimate is no longer model-free
-
-
-def is_model_free(model: BoundModel) -> bool:
-    """Whether few enough cells are filled in from the model for the moments to stand alone."""
-    usable = (model.cells.sizes > 1) | model.cells.exact if model.separates_noise else 1
-    return bool((1 - model.design.imputed) * np.mean(usable) >= 1 - _MOST_FILLED_IN)
+from stability.density.prediction import Prediction
 
 
 class MomentInputs:
-    """The observed and the replicated frequencies of one posterior draw, (option, place).
+    """The observed and the replicated answers of one posterior draw, as distributions.
 
     What the answers cannot supply is filled in from the draw, the same in both. With repeats that
     is the distribution of each cell that has none. Without, it is an answer for each empty cell.
@@ -30,20 +22,16 @@ class MomentInputs:
         self._grid, self._model = grid, grid.places.model
         cells, self._p = self._model.cells, distributions.reshape(len(distributions), -1)
         sizes, at, own = cells.sizes[grid.cells], grid.at, grid.cells
+        family = prediction.density.family
         if self._model.separates_noise:
-            self._at, self._sizes = at[sizes > 1], sizes[sizes > 1]
-            counts = draw_counts(self._sizes, self._p[:, self._at], prediction.rng)
+            at, own = at[sizes > 1], own[sizes > 1]
+            self._at, self._sizes = at, sizes[sizes > 1]
             observed, replicated = self._p.copy(), self._p.copy()
-            replicated[:, self._at] = counts / self._sizes
-            at, own = self._at, own[sizes > 1]
+            replicated[:, at] = family.repeats_again(self._p[:, at], own, prediction.rng)
         else:
-            fresh = prediction.fresh() if self._model.cell_effect else self._p
-            everywhere = np.ones(fresh.shape[1], int)
-            everywhere[at] = sizes.clip(min=1)
-            replicated = draw_counts(everywhere, fresh, prediction.rng) / everywhere
-            replicated[:, at[sizes == 0]] = fresh[:, at[sizes == 0]]
+            replicated = family.study_again(prediction, self._p, Observed(at, own))
             observed = replicated.copy()
-        observed[:, at] = cells.frequencies[own].T
+        observed[:, at] = family.answers[:, own]
         self._frequencies = observed, replicated
 
     def anovas(self, scores: np.ndarray | None) -> Iterator[Anova]:
@@ -52,7 +40,7 @@ class MomentInputs:
         for frequencies in self._frequencies:
             on_grid = frequencies.reshape(-1, *shape)
             if self._model.separates_noise:
-                means, noise = embed(on_grid, scores)
+                means, noise = embedded(self._model, on_grid, scores)
                 error = self._sampling_variances(noise.ravel(), scores).reshape(shape)
                 yield Anova(means, noise, nests, error)
             else:
@@ -63,7 +51,7 @@ class MomentInputs:
         understate its noise by as much as it does in the repeated cells of that LLM."""
         grid, llm, llms = self._grid, self._grid.places.llm, len(self._model.llm_names)
         own = noise[self._at] / (self._sizes - 1)
-        understated = noise[self._at] + own - embed(self._p[:, self._at], scores)[1]
+        understated = noise[self._at] + own - embedded(self._model, self._p[:, self._at], scores)[1]
         counts = np.bincount(llm[self._at], minlength=llms).clip(min=1)
         error = (np.bincount(llm[self._at], understated, llms) / counts)[llm]
         error[grid.at[self._model.cells.exact[grid.cells]]] = 0

@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from stability.decompose.shares import Grouping, by_term, by_total_effect
+from stability.density.families import family_of
 from stability.density.grid import Grid, Places
-from stability.density.prediction import Prediction, draw_counts
+from stability.density.prediction import Prediction
 from stability.metrics.entropy import (
     Contrasts,
     agreement_of,
@@ -26,7 +27,7 @@ from stability.study.names import IDEA, MODEL
 CHECK_DRAWS = 200
 MATTERS = 1.0  # percentage points of one of an LLM's shares
 
-_FREQUENCY = "frequency of"
+_FREQUENCY, _MEAN, _BETWEEN = "frequency of", "mean answer", "variance between cells"
 
 
 class _ReusedContrasts(Contrasts):
@@ -61,12 +62,14 @@ class Statistics:
 
     def __init__(self, model: BoundModel) -> None:
         self.model, sizes = model, model.cells.sizes
+        self._named = self._of_numbers if model.of_numbers else self._of_options
         self._all = _ByModel(model, model.llm)
         self._repeated = _ByModel(model, model.llm, sizes > 1)
         self._distributions = _ByModel(model, model.llm, sizes != 1)
         self._any_distribution = bool((sizes != 1).any())
         self._contrasts, self.facets = {}, {}  # the latter by the name of the facet's statistic
         measure = "robustness to" if model.separates_noise else "agreement across"
+        measure = "variance across" if model.of_numbers else measure
         for factor in (nest[-1] for nest in model.design.axes):
             if {MODEL, IDEA} & set(factor.facets):
                 continue
@@ -77,18 +80,28 @@ class Statistics:
                     _ReusedContrasts(found.members, found.sizes),
                     by_model,
                 )
-        observed = dict(self._named(model.cells.frequencies))
+        observed = dict(self._named(family_of(model).answers.T))
         labels = pd.MultiIndex.from_product(
             [list(observed), model.llm_names], names=["statistic", "group"]
         )
         values = pd.Series(np.concatenate(list(observed.values())), labels)
         self.observed, self._defined = values.dropna(), values.notna().to_numpy()
 
-    def __call__(self, frequencies: np.ndarray) -> np.ndarray:
-        """Of (cell, option), in the order of `observed`."""
-        return np.concatenate([values for _, values in self._named(frequencies)])[self._defined]
+    def __call__(self, answers: np.ndarray) -> np.ndarray:
+        """Of each cell's distribution (cell, coordinate), in the order of `observed`."""
+        return np.concatenate([values for _, values in self._named(answers)])[self._defined]
 
-    def _named(self, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    def _of_numbers(self, answers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        means, variances = answers.T
+        yield _MEAN, (overall := self._all(means))
+        deviations = means - overall[self.model.llm]
+        yield _BETWEEN, self._all(deviations**2)
+        if self._any_distribution:
+            yield "within-cell score variance", self._distributions(variances)
+        for name, (contrasts, by_model) in self._contrasts.items():
+            yield name, by_model(contrasts.mean(deviations**2) - contrasts.mean(deviations) ** 2)
+
+    def _of_options(self, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         model = self.model
         for option, frequency in zip(model.cells.options.labels, self._all(p), strict=True):
             yield f"{_FREQUENCY} {option}", frequency
@@ -107,15 +120,12 @@ class Statistics:
 
 
 def replicate(prediction: Prediction) -> np.ndarray:
-    """New frequencies (cell, option) for the observed cells.
+    """The distributions (cell, coordinate) of new answers in the observed cells.
 
     Cells get fresh effects of their own. Conditioned on its own counts, a cell could hardly fail.
     """
-    sizes, p = prediction.model.cells.sizes, prediction.fresh()
-    counts = draw_counts(sizes, p, prediction.rng)
-    frequencies = np.divide(counts.T, sizes.clip(1)[:, None], order="C")
-    frequencies[sizes == 0] = p.T[sizes == 0]
-    return frequencies
+    family, sizes = prediction.density.family, prediction.model.cells.sizes
+    return np.ascontiguousarray(family.sampled(prediction.fresh(), sizes, prediction.rng).T)
 
 
 class CheckView:
@@ -142,7 +152,7 @@ class CheckView:
             facet = self.statistics.facets.get(statistic)
             if facet in by_facet:
                 gaps = by_facet.loc[llm, [facet]]
-            elif facet or statistic.startswith(_FREQUENCY):
+            elif facet or statistic.startswith((_FREQUENCY, _MEAN, _BETWEEN)):
                 gaps = terms.loc[llm]
             else:  # The rest concern the spread within cells, which is the last term.
                 gaps = terms.loc[llm].iloc[-1:]

@@ -7,13 +7,11 @@ posterior's spread does. Moment estimates are noisier, but have no such bias.
 from dataclasses import replace
 
 import numpy as np
-import xarray as xr
 from scipy.special import gammainc
 
 from stability.decompose.shares import by_term
 from stability.density.grid import Grid
 from stability.posterior.cell_draws import DrawnCells, read_posterior
-from stability.posterior.moments import is_model_free
 from stability.sampling.draws import Posterior
 
 _DRAWS = 200
@@ -56,25 +54,20 @@ def _weight(z_squared: np.ndarray) -> np.ndarray:
 
 
 class WholeStudyView:
-    """The variance components of the whole study, their discrepancies, and their moments."""
+    """The variance components of the whole study, and their discrepancies."""
 
     draws = _DRAWS
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        return [*drawn.measured(drawn.components), drawn.components(drawn.anovas()[1])]
+        return drawn.measured(drawn.components)
 
 
 def safeguarded(posterior: Posterior, seed: int, grid: Grid | None = None) -> Posterior:
-    """The posterior with its `variance` and `share` corrected, and with the moment estimates."""
+    """The posterior with its `variance` and `share` corrected."""
     model, view, idata = posterior.model, WholeStudyView(), posterior.idata.copy()
-    *measured, moments = read_posterior(posterior, [view], grid or Grid(model, seed), seed)[view]
+    modelled, discrepancy = read_posterior(posterior, [view], grid or Grid(model, seed), seed)[view]
     group = idata["posterior"].to_dataset()
     idata["posterior"] = group.assign(uncorrected_variance=group["variance"])
-    moments = moments.mean(axis=0) * (1 if is_model_free(model) else np.nan)
-    idata["constant_data"] = xr.Dataset(
-        {"moments": ("component", moments)}, group["component"].coords
-    )
-    modelled, discrepancy = measured
     variances = corrected(modelled, discrepancy, posterior.variances).clip(min=0)
     return with_variances(replace(posterior, idata=idata), variances)
 

@@ -65,6 +65,8 @@ def simulate(
     cells = design if isinstance(design, pd.DataFrame) else _crossed(design)
     if not 0 <= missing < 1 or np.min(repeats) < 1:
         raise InputError("`missing` must be from 0 to under 1, and `repeats` at least 1.")
+    if spec.family == "normal":
+        raise InputError("`simulate` draws options, and the normal family has none. Use another.")
     cells = cells.sample(frac=1 - missing, random_state=rng)
     blank = cells.assign(answer=labels[0], count=rng.choice(np.atleast_1d(repeats), len(cells)))
     provenance = Provenance("simulated study", f"Simulated with seed {seed}.", simulated=True)

@@ -13,12 +13,11 @@ import numpy as np
 import pandas as pd
 
 from stability.decompose.shares import NOISE, RESIDUAL
-from stability.density.density import Density, Draw
 from stability.density.grid import Grid
 from stability.errors import InputError
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells, read_posterior
-from stability.posterior.imputation import Imputation, moments
+from stability.posterior.imputation import Imputation
 from stability.psychometrics.score_components import Score, within_variances
 from stability.psychometrics.subscales import SUBSCALE, item_weights, memberships
 from stability.sampling.draws import Posterior
@@ -51,13 +50,6 @@ def subscale_shares(posterior: Posterior, study: Study, seed: int) -> pd.DataFra
     return pd.concat(rows or [pd.DataFrame()], ignore_index=True).reindex(columns=COLUMNS)
 
 
-def imputed_scores(
-    imputation: Imputation, density: Density, draw: Draw, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of one answer's score in each cell that is imputed."""
-    return moments(imputation.draw(density, draw, rng), density.model.cells.options.scores)
-
-
 class _ScoreView:
     """Each score's components. Tables of cells are (item, condition), flattened."""
 
@@ -88,9 +80,7 @@ class _ScoreView:
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         rng, means, noise = drawn.rng("scores"), self.means.copy(), self.noise.copy()
         if len(self.lacking):
-            modelled, noise[self.lacking] = imputed_scores(
-                self.imputation, drawn.density, drawn.draw, rng
-            )
+            modelled, noise[self.lacking] = self.imputation.scores(drawn.density, drawn.draw, rng)
             means[self.empty] = modelled[: len(self.empty)]
         if not self.model.separates_noise:  # Then an empty cell needs an answer, not its mean.
             means[self.empty] += rng.normal(0, np.sqrt(noise[self.empty]))

@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -16,6 +17,7 @@ from stability.decisions.compare import Comparison
 from stability.decisions.measure import choose_measure
 from stability.decisions.measurements import Measurements, measurements_of
 from stability.decisions.plan import Costs, Goal, StudyPlan
+from stability.decompose.moments import moment_components
 from stability.decompose.random_effects import SAMPLED_ROLES
 from stability.decompose.shares import (
     Grouping,
@@ -30,8 +32,10 @@ from stability.posterior.arviz_groups import with_arviz_groups
 from stability.posterior.cell_draws import Views, ViewType
 from stability.posterior.generalised import generalised_shares
 from stability.posterior.per_level import LevelView
+from stability.posterior.pooled_categories import PooledCategories, pooled_categories
 from stability.posterior.predictive_checks import CheckView
 from stability.posterior.shares import share_table
+from stability.posterior.triage import COLUMNS as TRIAGE_COLUMNS
 from stability.posterior.triage import TriageView
 from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
@@ -39,6 +43,7 @@ from stability.spec.bind import ANSWERED, Scales, bind
 from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec
 from stability.study.categoricals import label as as_label
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.study import Study
 
 if TYPE_CHECKING:
@@ -52,6 +57,8 @@ class Fit:
     """The posterior of a study, and the tables that are read from it. `stability.fit` makes one.
 
     Every table has a column `scale`: `category` or `score`, with `[block]` for any further block.
+    A survey with mixed scales is also taken as one, in `score[all questions]` and, in the tables
+    of the whole study's shares, `category[all questions]`.
     An estimate has the columns `mean`, `lower` and `upper`: the posterior mean and the central 95%
     credible interval. These describe the levels in the study, except in `generalised`.
     """
@@ -101,13 +108,13 @@ class Fit:
         -------
         DataFrame
             scale, term, mean, lower, upper, and `moments`: the share by the method of moments,
-            which needs no model. It is missing where over a fifth of the cells are imputed.
+            which needs no model. It is missing where the cells are too sparse for it.
         """
-        return self._table(partial(self._shares, by_term))
+        return self._shares(by_term)
 
     def by_role(self) -> pd.DataFrame:
         """`decomposition`, with the facets of each role taken together."""
-        return self._table(partial(self._shares, by_role))
+        return self._shares(by_role)
 
     def by_source(self) -> pd.DataFrame:
         """`decomposition` in the few groups that open the report. They do not overlap.
@@ -116,18 +123,18 @@ class Fit:
         other term with a profile. `confounded` has facets of several roles that cannot be told
         apart, and `model` includes model:idea. Then come `idea` and what is left over.
         """
-        return self._table(partial(self._shares, by_source))
+        return self._shares(by_source)
 
     def total_effects(self) -> pd.DataFrame:
         """Like `decomposition`, but each row is a facet with all its interactions.
 
         These overlap. Without repeats they are lower bounds, since part is in the residual.
         """
-        return self._table(partial(self._shares, by_total_effect))
+        return self._shares(by_total_effect)
 
     def way_of_asking(self) -> pd.DataFrame:
         """One row of `total_effects` for all the facets that are neither model nor idea."""
-        return self._table(partial(self._shares, by_way_of_asking))
+        return self._shares(by_way_of_asking)
 
     def generalised(self, sampled: Collection[str] = SAMPLED_ROLES) -> pd.DataFrame:
         """Shares over new levels of some facets, as in a random-effects ANOVA.
@@ -173,7 +180,7 @@ class Fit:
 
     def answered(self) -> pd.DataFrame:
         """`decomposition` of whether there is an answer at all; empty if over 99% have one."""
-        return self._table(partial(self._shares, by_term), answered=True)
+        return self._shares(by_term, answered=True)
 
     def checks(self) -> pd.DataFrame:
         """Posterior predictive checks: each model's statistics against replicated studies.
@@ -286,13 +293,16 @@ class Fit:
     def triage(self) -> pd.DataFrame:
         """For each idea, the chance that two answers of one model differ, and each cause's part.
 
+        Numbers have no rows, since two of them nearly always differ. See `per_idea`.
+
         Returns
         -------
         DataFrame
             scale, idea, cause, mean, lower, upper
         """
         first = self._first_of_blocks
-        return self._table(lambda p: self._views[p][TriageView] if p in first else pd.DataFrame())
+        none = pd.DataFrame(columns=TRIAGE_COLUMNS)
+        return self._table(lambda p: self._views[p][TriageView] if p in first else none)
 
     def precompute(self) -> None:
         """Draw the cells once for all the tables, and not for each. Their numbers are the same."""
@@ -363,9 +373,27 @@ class Fit:
         return measurements_of(self.study, chosen, _names(models or ()) or None, self.seed)
 
     def _shares(
-        self, grouped: Callable[[BoundModel], Grouping], posterior: Posterior
+        self, grouped: Callable[[BoundModel], Grouping], answered: bool = False
     ) -> pd.DataFrame:
-        return share_table(posterior, grouped(posterior.model), moments=grouped is by_term)
+        chosen = self._chosen(answered)
+        _warn_unless_converged(chosen)
+        sources: dict[str, Posterior | PooledCategories] = dict(chosen)
+        if not answered and (whole := self._pooled_categories):
+            first = {k: own for k, own in sources.items() if own.model.cells.name == ALL_QUESTIONS}
+            sources = first | {whole.model.key.label: whole} | sources
+        tables = {}
+        for label, own in sources.items():
+            moments = self._moments(own.model) if grouped is by_term else None
+            tables[label] = share_table(own.variances, grouped(own.model), moments)
+        return _by_scale(tables)
+
+    @cached_property
+    def _moments(self) -> Callable[[BoundModel], np.ndarray]:
+        return cache(moment_components)
+
+    @cached_property
+    def _pooled_categories(self) -> PooledCategories | None:
+        return pooled_categories(self.study, self.posteriors.values())
 
     @cached_property
     def _views(self) -> dict[Posterior, Views]:
@@ -374,18 +402,19 @@ class Fit:
     @property
     def _first_of_blocks(self) -> Collection[Posterior]:
         """Both scales of a block describe the same flips. The category scale comes first."""
-        return {p.model.cells.name: p for p in reversed(self._chosen().values())}.values()
+        of_options = [p for p in self._chosen().values() if not p.model.of_numbers]
+        return {p.model.cells.name: p for p in reversed(of_options)}.values()
 
-    def _table(
-        self, view: Callable[[Posterior], pd.DataFrame], answered: bool = False
-    ) -> pd.DataFrame:
-        chosen = self._chosen(answered)
-        _warn_unless_converged(chosen)
-        if not chosen:
-            return pd.DataFrame(columns=["scale", "term", "mean", "lower", "upper"])
-        tables = {label: view(posterior) for label, posterior in chosen.items()}
-        joined = pd.concat(tables, names=["scale"]).reset_index("scale").reset_index(drop=True)
-        return joined.infer_objects()  # a block's empty view would leave numbers as objects
+    def _table(self, view: Callable[[Posterior], pd.DataFrame]) -> pd.DataFrame:
+        _warn_unless_converged(chosen := self._chosen())
+        return _by_scale({label: view(posterior) for label, posterior in chosen.items()})
+
+
+def _by_scale(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    if not tables:
+        return pd.DataFrame(columns=["scale", "term", "mean", "lower", "upper"])
+    joined = pd.concat(tables, names=["scale"]).reset_index("scale").reset_index(drop=True)
+    return joined.infer_objects()  # a block's empty view would leave numbers as objects
 
 
 def _warn_unless_converged(posteriors: Mapping[str, Posterior], stacklevel: int = 4) -> None:

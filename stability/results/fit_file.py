@@ -25,7 +25,7 @@ from stability.spec.spec import spec_from_dict
 from stability.study.parquet import read_study, write_study
 
 FORMAT_VERSION = 2
-_GROUPS = ("posterior", "log_prior", "sample_stats", "effects", "constant_data")
+_GROUPS = ("posterior", "log_prior", "sample_stats", "effects")
 
 
 def save_fit(fit: Fit, path: str | Path) -> None:
@@ -78,13 +78,12 @@ def load_fit(path: str | Path) -> Fit:
         )
         models = models_of_fit(spec, study, stored["scale"])
         if version == 1:
-            models = version_1.models(models)
+            models = version_1.models(models, study)
         if missing := [label for label in stored["labels"] if label not in models]:
             raise InputError(f"Its study has no scale {listing(missing)}. Fit the study again.")
         posteriors = {}
         for number, label in enumerate(stored["labels"]):
-            names = _GROUPS[:-1] if version == 1 else _GROUPS
-            groups = {name: tree[_place(number, label, name)].to_dataset() for name in names}
+            groups = {name: tree[_place(number, label, name)].to_dataset() for name in _GROUPS}
             if version == 1:
                 groups["effects"] = version_1.labelled(groups["effects"], models[label])
             own = Posterior(models[label], xr.DataTree.from_dict(_by_label(groups, models[label])))

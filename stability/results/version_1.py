@@ -10,6 +10,7 @@ from stability.posterior.safeguard import safeguarded, with_variances
 from stability.sampling.draws import Posterior
 from stability.spec.bound_model import BoundModel
 from stability.spec.spec import load_spec
+from stability.study.study import Study
 
 _RAKINGS = 200
 
@@ -18,13 +19,19 @@ def spec_fields(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"sensitivities": False, "contrasts": False}
 
 
-def models(bound: dict[str, BoundModel]) -> dict[str, BoundModel]:
-    """Whether a reply holds an answer was fitted with `two-way`, whatever the fit's spec."""
-    two_way = load_spec("two-way")
-    return {
-        label: replace(model, spec=two_way) if model.key.scale == "answered" else model
-        for label, model in bound.items()
-    }
+def models(bound: dict[str, BoundModel], study: Study) -> dict[str, BoundModel]:
+    """Long scales were fitted like short ones, and non-answers with `two-way` whatever the spec."""
+    two_way, blocks = load_spec("two-way"), {cells.name: cells for cells in study.blocks}
+    migrated = {}
+    for label, model in bound.items():
+        if model.of_numbers and not model.cells.options.continuous:
+            category = replace(
+                model, key=model.key._replace(scale="category"), cells=blocks[model.cells.name]
+            )
+            migrated[category.key.label] = category
+            model = replace(model, spec=replace(model.spec, family="ordinal"))
+        migrated[label] = replace(model, spec=two_way) if model.key.scale == "answered" else model
+    return migrated
 
 
 def labelled(effects: xr.Dataset, model: BoundModel) -> xr.Dataset:

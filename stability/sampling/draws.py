@@ -27,6 +27,8 @@ _DIMENSIONS = {
     "contrast_sd": ["contrast"],
     "concentration": ["model"],
     "within_scale": ["model"],
+    "cell_sd": ["model"],
+    "noise_sd": ["model"],
     "sensitivity": ["scaled term", "llm"],
     "gap": ["gap number", "model"],
 }

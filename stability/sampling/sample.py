@@ -23,7 +23,7 @@ from stability.spec.bound_model import BoundModel
 
 BUDGET = 5000  # draws per chain
 
-_SMALLEST_BUDGET, _FIRST_ROUND = 10, 200
+_SMALLEST_BUDGET, _FIRST_ROUND = 10, 100
 
 # Called with the draws made so far over all chains, those now planned, and the latest verdict.
 type OnProgress = Callable[[int, int, Diagnostics | None], None]
@@ -69,10 +69,11 @@ def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterio
         recording = Recording(chains, grid)
         run = partial(_extend, recording, tuning, meter)
         verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
-        tried, steps = steps, steps.after(verdict)
+        # A budget too small to judge by is not spent twice.
+        tried, steps = steps, steps.after(verdict) if budget > _FIRST_ROUND else steps
         if steps == tried:
             trees = recording.trees(verdict)
-            return [Posterior(own, trees[0 if own.scores is None else -1]) for own in scales]
+            return [Posterior(own, trees[own.scale_number]) for own in scales]
 
 
 @dataclass

@@ -1,13 +1,15 @@
 """How the sampler steps, and what to change when a run diverges or mixes slowly."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 from stability.sampling.draws import TARGET_ESS, Diagnostics
 
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
-_LENGTH, _LONGER = 4.5, 18.0  # of a mean trajectory, in SDs of a round posterior
-_ENOUGH_TO_JUDGE, _TOO_MANY = 500, 2500  # draws per chain
+_LENGTH = 4.5  # of a mean trajectory, in SDs of a round posterior
+_ENOUGH_TO_JUDGE = 500  # draws per chain, for the rate of divergences
+_USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
 
 
 @dataclass(frozen=True)
@@ -35,23 +37,37 @@ class StepPolicy:
             return 0.98 if self.few_parameters else 0.95
         return 0.9 if self.small else 0.8
 
+    @property
+    def firmness(self) -> float:
+        """The fraction of the likelihood's mean curvature on which effects are centred.
+
+        Stalls mostly come from single answers that are nearly certain. Their likelihood is flat up
+        to a steep wall, so its mean curvature overstates how well they fix an effect.
+        """
+        return 1.0 if self.length == _LENGTH else 0.3
+
     def must_change(self, verdict: Diagnostics) -> bool:
         return self._stalled(verdict) or self._diverged(verdict)
 
     def after(self, verdict: Diagnostics) -> Self:
         """Smaller steps after divergences, and more of them after a stall; else the same."""
+        # A direction in which the chain diffuses mixes with the square of the length.
+        longer = _LENGTH * min(math.sqrt(_draws_needed(verdict) / _USUAL_DRAWS), 5)
         return replace(
             self,
             careful=self.careful or self._diverged(verdict),
-            length=_LONGER if self._stalled(verdict) else self.length,
+            length=longer if self._stalled(verdict) else self.length,
         )
 
     def _stalled(self, verdict: Diagnostics) -> bool:
         """Whether a few slow directions would take far more draws than longer trajectories."""
-        needed = verdict.draws * TARGET_ESS / verdict.min_ess
-        return self.length < _LONGER and verdict.draws >= _ENOUGH_TO_JUDGE and needed > _TOO_MANY
+        return self.length == _LENGTH and _draws_needed(verdict) > _TOO_MANY
 
     def _diverged(self, verdict: Diagnostics) -> bool:
         draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)
         excused = 0 if self.few_parameters else draws / (400 if self.small else 1000)
         return not self.careful and verdict.divergences > excused
+
+
+def _draws_needed(verdict: Diagnostics) -> float:
+    return verdict.draws * TARGET_ESS / verdict.min_ess

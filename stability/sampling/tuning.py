@@ -98,14 +98,18 @@ def _precision(
     return blocks.reshape(*blocks.shape[:2], -1).T if whole_rows else blocks.reshape(-1, 1, 1)
 
 
-def recentred(density: Density, probes: Sequence[Probe], count: int) -> Density:
+def recentred(
+    density: Density, probes: Sequence[Probe], count: int, firmness: float = 1
+) -> Density:
     """Centring that suits the likelihood at the `count` points of these probes."""
     family, total, places = density.family, _sum(probes), places_of(density.family)
     sds, totals, slopes = (
         {effect: plane[at.T] for effect, at in places.items()} for plane in total.planes / count
     )
     quadratics = {
-        effect: _around(totals[effect], slopes[effect], _positive_part(precision / count))
+        effect: _around(
+            totals[effect], slopes[effect], _positive_part(precision) * firmness / count
+        )
         for effect, precision in zip(_probed(density), total.precisions, strict=True)
     }
     if family.sensitivity_effects:

@@ -32,7 +32,7 @@ def warmup_draws(steps: StepPolicy) -> int:
 def find_bulk(chains: Chains, steps: StepPolicy) -> Tuning:
     """Give the chains their first positions, and a first tuning."""
     seeded = [(chains.shared_density, chains.seed()) for _ in range(CHAINS)]
-    points = _recentre(chains, np.array(chains.workers.map(starting_points, seeded)))
+    points = _recentre(chains, np.array(chains.workers.map(starting_points, seeded)), steps)
     return Tuning(_metric(chains, points), _FIRST_STEP, steps.length)
 
 
@@ -46,7 +46,7 @@ def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
         shift, before = sds.mean(axis=(0, 1)) - before, sds.mean(axis=(0, 1))
         drifting = (np.abs(shift) > _STILL_MOVING * sds.std(axis=(0, 1))).any()
         still = runs >= _FEWEST_RUNS and not drifting
-        points = _recentre(chains, points if still else points[:, -_POINTS:])
+        points = _recentre(chains, points if still else points[:, -_POINTS:], steps)
         tuning = replace(tuning, metric=_metric(chains, points))
         if still:
             break
@@ -67,11 +67,11 @@ def _only(
     return stretch.positions[rows], stretch.statistics["step_size"]
 
 
-def _recentre(chains: Chains, points: np.ndarray) -> np.ndarray:
+def _recentre(chains: Chains, points: np.ndarray, steps: StepPolicy) -> np.ndarray:
     """Move the chains to better coordinates, and return the points in those."""
     workers, old = chains.workers, chains.shared_density
     probes = workers.map(probe, [(old, own) for own in points])
-    chains.change_density(recentred(chains.density, probes, points[..., 0].size))
+    chains.change_density(recentred(chains.density, probes, points[..., 0].size, steps.firmness))
     points = np.array(workers.map(moved, [(old, chains.shared_density, own) for own in points]))
     chains.positions = points[:, -1]
     return points

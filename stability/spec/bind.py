@@ -13,6 +13,7 @@ from stability.study.categoricals import codes_of
 from stability.study.design.audit import audit_design
 from stability.study.design.cells import Cells
 from stability.study.design.factors import Design
+from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.names import IDEA
 from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
@@ -25,7 +26,10 @@ MIN_NON_ANSWERS = 0.01  # below this rate, the rates say all that there is to sa
 
 @dataclass(frozen=True)
 class Binding:
-    """Models by label. The largest block's are `category` and `score`; others add `[block]`."""
+    """Models by label. The largest block's are `category` and `score`; others add `[block]`.
+
+    A survey with mixed scales begins with `score[all questions]`.
+    """
 
     models: dict[str, BoundModel]
     skipped: dict[str, str]  # by block, why it has no model
@@ -56,10 +60,22 @@ def bind(
                 skipped[cells.name] = obstacle
             else:
                 models[key.label] = model
+    scored = any(model.key.scale == "score" for model in models.values())
+    if scored and "score" in study.pooled:
+        label = ScaleKey("score", ALL_QUESTIONS).label
+        whole = known.get(label) or bind_pooled(spec, study, "score")
+        models = models if _obstacle(whole) else {label: whole} | models
     # A game still has its choice model, and a benchmark its accuracy.
     if not (models or study.games or bind_accuracy(spec, study)):
         raise InputError(next(iter(skipped.values())))
     return Binding(models, skipped)
+
+
+def bind_pooled(spec: Spec, study: Study, scale: Scale) -> BoundModel:
+    """All questions of a survey with mixed scales. Their scores are numbers, whatever the spec."""
+    cells = study.pooled[scale].cells
+    design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
+    return BoundModel(replace(spec, family=None), cells, design, ScaleKey(scale, cells.name))
 
 
 def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:
@@ -95,16 +111,21 @@ def bind_answered(study: Study) -> dict[str, BoundModel]:
 
 
 def _scales(spec: Spec, asked: Scales, cells: Cells, study: Study) -> list[Scale]:
-    by_family: dict[str | None, Scales] = {None: "both", "ordinal": "score"}
+    by_family: dict[str | None, Scales] = {None: "both", "ordinal": "score", "normal": "score"}
     wanted = asked or by_family.get(spec.family, "category")
     scales: list[Scale] = ["category", "score"] if wanted == "both" else [wanted]  # type: ignore[list-item]
-    if cells.options.continuous and "score" in scales:
+    by_default = asked is None and spec.family is None
+    if (cells.options.continuous and "score" in scales) or (
+        cells.options.as_numbers and by_default
+    ):
         return ["score"]
-    optional = (asked is None and spec.family is None) or any(
-        b.options.ordered for b in study.blocks
-    )
+    if cells.options.continuous and any(not b.options.continuous for b in study.blocks):
+        return []
+    optional = by_default or any(b.options.ordered for b in study.blocks)
     if optional and not cells.options.ordered:
-        return [name for name in scales if name != "score" and spec.family != "ordinal"]
+        return [
+            name for name in scales if name != "score" and by_family.get(spec.family) != "score"
+        ]
     return scales
 
 
@@ -113,8 +134,6 @@ def _obstacle(model: BoundModel) -> str | None:
     cells = model.cells
     by_idea = not cells.options.shared and IDEA in cells.levels
     idea = codes_of(cells.levels[IDEA]) if by_idea else np.zeros(len(cells), int)
-    if cells.options.continuous and model.key.scale != "score":
-        return f"Numbers have no categories. Use {setting('scale', 'score')}."
     if cells.options.continuous:
         constant = np.ptp(cells.values.value) == 0
     else:

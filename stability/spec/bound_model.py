@@ -1,5 +1,7 @@
 """A spec bound to one block of answers: what is fitted, and what is decomposed."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,10 +13,11 @@ from stability.spec.spec import Spec
 from stability.spec.terms import Term, choose_terms, with_sensitivities
 from stability.study.categoricals import codes_of
 from stability.study.design.cells import Cells
-from stability.study.design.factors import Design
+from stability.study.design.factors import Design, Factor
 from stability.study.names import IDEA, MODEL
 
 _ROLES_WITH_LIKE_NOISE = {MODEL, IDEA, "perturbation", "profile"}
+_MOST_NOISE_CONDITIONS = 24
 
 
 class ScaleKey(NamedTuple):
@@ -40,12 +43,18 @@ class BoundModel:
 
     def __post_init__(self) -> None:
         options = self.cells.options
-        needs_order = self.family == "ordinal" or self.key.scale == "score"
+        needs_order = self.family in ("ordinal", "normal") or self.key.scale == "score"
         if needs_order and not (options.ordered and options.shared):
             raise InputError(
                 "The score scale and the ordinal model need ordered options that all ideas share. "
                 f"List them in order ({setting('options')}) with {setting('ordered', True)}, "
                 f"or use {setting('scale', 'category')}."
+            )
+        if self.of_numbers and self.key.scale != "score":
+            raise InputError(f"Numbers have no categories. Use {setting('scale', 'score')}.")
+        if options.continuous and not self.of_numbers:
+            raise InputError(
+                f"Numbers need the normal family, not {self.family}. Use another spec."
             )
         if self.spec.family == "binary" and len(options) != 2:
             raise InputError(f"A binary spec needs two options, not {len(options)}. Use another.")
@@ -55,15 +64,48 @@ class BoundModel:
     @property
     def family(self) -> str:
         """The likelihood's name. Two options have no order to respect, so they are multinomial."""
-        on_scores = self.key.scale == "score" and len(self.cells.options) > 2
+        options = self.cells.options
+        as_numbers = options.continuous or (self.key.scale == "score" and options.as_numbers)
+        if as_numbers and not self.spec.family:
+            return "normal"
+        on_scores = self.key.scale == "score" and len(options) > 2
         by_default = "ordinal" if on_scores and not self.spec.contrasts else "multinomial"
         return "multinomial" if self.spec.family == "binary" else self.spec.family or by_default
+
+    @property
+    def of_numbers(self) -> bool:
+        """Whether cells are described by their mean and variance, and not by probabilities."""
+        return self.family == "normal"
+
+    @cached_property
+    def centre_and_unit(self) -> tuple[float, float]:
+        """The mean and the SD of all scores, by which numbers are standardised."""
+        means, variances = self.cells.means, self.cells.variances
+        return float(means.mean()), float(np.sqrt(means.var() + variances.mean()))
+
+    @cached_property
+    def noise_conditions(self) -> Term:
+        """The ways of asking whose combinations each have a noise of their own, as many as fit."""
+        chosen: list[Factor] = []
+        innermost = (nest[-1] for nest in self.design.axes if not _has_role(nest, MODEL, IDEA))
+        for factor in sorted(
+            innermost, key=lambda f: (set(f.roles) <= _ROLES_WITH_LIKE_NOISE, len(f))
+        ):
+            if math.prod(map(len, [*chosen, factor])) <= _MOST_NOISE_CONDITIONS:
+                chosen.append(factor)
+        return Term(tuple(chosen))
+
+    @property
+    def axes_without_noise_terms(self) -> list[int]:
+        """Those of the grid along which neither the LLM nor the noise condition changes."""
+        axes, taken = enumerate(self.design.axes), self.noise_conditions.depths
+        return [axis for axis, nest in axes if axis not in taken and not _has_role(nest, MODEL)]
 
     @property
     def has_contrasts(self) -> bool:
         """Whether the effects on the options are written in orthogonal polynomials."""
         options = self.cells.options
-        ordered = options.ordered and options.shared and len(options) > 2
+        ordered = options.ordered and options.shared and len(options) > 2 and not options.off_scale
         return ordered and self.spec.contrasts and self.family == "multinomial"
 
     def shares_posterior_with(self, other: "BoundModel") -> bool:
@@ -134,9 +176,19 @@ class BoundModel:
         """
         options = self.cells.options
         both = self.family == "multinomial" and options.ordered and options.shared
+        both &= not options.off_scale
         return [None, options.scores] if both else [self.scores]
+
+    @property
+    def scale_number(self) -> int:
+        """Which of its `scales` is its own."""
+        return 0 if self.scores is None else -1
 
     @cached_property
     def scores(self) -> np.ndarray | None:
         """Each option's number, on the score scale."""
         return self.cells.options.scores if self.key.scale == "score" else None
+
+
+def _has_role(factors: Iterable[Factor], *roles: str) -> bool:
+    return any(role in factor.roles for factor in factors for role in roles)

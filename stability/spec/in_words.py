@@ -3,12 +3,14 @@
 from stability.spec.bound_model import BoundModel
 from stability.spec.spec import PerModelPrior
 
+_KINDS = {"multinomial": "multinomial logit", "ordinal": "cumulative logit", "normal": "linear"}
+
 
 def in_words(model: BoundModel) -> str:
     """Its likelihood, its terms and every prior that it uses."""
     spec, priors, options = model.spec, model.spec.priors, model.cells.options
     ordinal = model.family == "ordinal"
-    kind = "cumulative logit" if ordinal else "multinomial logit"
+    kind = _KINDS[model.family]
     terms = ("main effects", "two-way interactions", "three-way interactions")[: spec.order]
     stated = " and ".join(terms) + "".join(f", {name}" for name in spec.add)
     stated += f", without {' or '.join(spec.drop)}" if spec.drop else ""
@@ -31,7 +33,16 @@ def in_words(model: BoundModel) -> str:
     of_llms = (
         {"the log gaps between thresholds": priors.gap} if ordinal and len(options) > 2 else {}
     )
-    if model.cell_effect:
+    if model.of_numbers:
+        conditions = "".join(f" and {factor.name}" for factor in model.noise_conditions.factors)
+        sentences.append(
+            f"The answers were standardised. Their noise differed by LLM{conditions}, and its "
+            "normal form served only to weigh the cells: intervals rest on resampled answers."
+        )
+        of_llms["the log SD of the noise"] = priors.noise
+        if model.cell_effect:
+            of_llms["the log SD of each cell's own effect"] = priors.cell
+    elif model.cell_effect:
         sentences.append("Each cell's distribution was a Dirichlet around the model's prediction.")
         of_llms["the Dirichlet's log concentration"] = priors.concentration
         if ordinal:

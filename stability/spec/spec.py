@@ -15,7 +15,7 @@ from stability._files import naming_file, replacing
 from stability._toml import faults_of, read_toml
 from stability.errors import InputError, listing
 
-type FamilyName = Literal["multinomial", "ordinal", "binary"]
+type FamilyName = Literal["multinomial", "ordinal", "binary", "normal"]
 type Scale = Literal["category", "score"]
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -38,7 +38,7 @@ class PerModelPrior:
 
 @dataclass(frozen=True, config=_STRICT)
 class Priors:
-    """Every prior of either family. Effects are on the logit scale."""
+    """Every prior of every family. Effects are in logits or, for numbers, in the answers' SDs."""
 
     effect_sd: float = Field(default=1.5, gt=0)  # each term's SD ~ HalfNormal(effect_sd)
     intercept_sd: float = Field(default=2.0, gt=0)
@@ -50,6 +50,10 @@ class Priors:
     gap: PerModelPrior = field(default_factory=lambda: PerModelPrior(0.5, 1.0, 0.75))
     # ordinal only: the logit of the share of unexplained latent variance that lies within cells
     within: PerModelPrior = field(default_factory=lambda: PerModelPrior(2.0, 2.5, 1.5))
+    # normal only: the log SD of one answer's noise; its spread also serves between conditions
+    noise: PerModelPrior = field(default_factory=lambda: PerModelPrior(-1.0, 1.5, 1.0))
+    # normal only: the log SD of the cells' own effects
+    cell: PerModelPrior = field(default_factory=lambda: PerModelPrior(-2.0, 1.5, 1.0))
 
 
 @dataclass(frozen=True, config=_STRICT, kw_only=True)
@@ -59,7 +63,8 @@ class Spec:
     Attributes
     ----------
     family
-        By default multinomial, except for scores without `contrasts`, which are ordinal.
+        By default multinomial. Numbers and the scores of long scales are normal, and other scores
+        without `contrasts` are ordinal.
     order
         1 for main effects alone; 2 adds every two-way interaction.
     add, drop
@@ -120,7 +125,11 @@ class Spec:
         if self.sensitivities and self.order > 1:
             spread = f"HalfNormal({self.priors.sensitivity_sd:g})"
             rows["sensitivities"] = f"log-normal for each model and term, with SDs ~ {spread}"
-        if self.cell_effect:
+        if self.family == "normal":
+            rows["log noise SD"] = str(self.priors.noise)
+            if self.cell_effect:
+                rows["cell effect"] = f"normal, with log SD ~ {self.priors.cell}"
+        elif self.cell_effect:
             rows["log concentration"] = str(self.priors.concentration)
         if ordinal:
             rows["log threshold gap"] = str(self.priors.gap)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytensor.tensor as pt
 import pytest
-from designs import crossed, model_of, random_study, study_of
+from designs import crossed, model_of, random_numbers, random_study, study_of
 from pytensor.compile import Mode
 from scipy.special import expit, softmax
 from scipy.stats import dirichlet_multinomial, multinomial
@@ -101,6 +101,18 @@ CASES = {
         "category",
         "two-way",
     ),
+    "numbers": (
+        lambda: random_numbers(
+            patchy(7, model=3, idea=4, elicitation=2, profile=3), repeats=COUNTS
+        ),
+        "score",
+        "sensitivities",
+    ),
+    "numbers in strips, no repeats": (
+        lambda: random_numbers(patchy(8, model=2, idea=23), repeats=[1]),
+        "score",
+        "two-way",
+    ),
     "probabilities": (with_probabilities, "category", "main-effects"),
     "ordinal probabilities": (with_probabilities, "score", "main-effects"),
 }
@@ -140,7 +152,7 @@ def test_density_and_gradient_equal_pymc(case):
         value, gradient = Evaluator(density)(np.append(x, theta[sds:]))
         value += np.log(2 * np.tanh(x)).sum()
         gradient[:sds] = (gradient[:sds] - np.tanh(x)) * np.tanh(x) + 1
-        assert value + density.log_coefficients.sum() == pytest.approx(expected, rel=1e-8)
+        assert value + density.family.log_constants.sum() == pytest.approx(expected, rel=1e-8)
         np.testing.assert_allclose(
             gradient[order], slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max()
         )

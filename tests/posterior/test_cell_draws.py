@@ -9,8 +9,9 @@ from designs import crossed, model_of, random_study
 
 import stability as st
 from stability.density.density import Density
+from stability.density.families.categorical import draw_counts
 from stability.density.grid import Grid
-from stability.density.prediction import Prediction, draw_counts
+from stability.density.prediction import Prediction
 from stability.metrics.intervals import summary
 from stability.posterior import cell_draws
 

@@ -17,7 +17,7 @@ def test_keys_mirror_scores_but_not_answers():
     study = with_items(**{"Subscale": "care", "Reverse-keyed": ["", "R", "no"]})
     assert study.keys["reverse"].tolist() == [False, True, False]
     assert study.blocks[0].counts[1].tolist() == [1, 0, 0]
-    assert study.blocks[0].keyed(study.keys).counts[1].tolist() == [0, 0, 1]
+    assert study.blocks[0].scored(study.keys).counts[1].tolist() == [0, 0, 1]
 
 
 def test_spellings_of_a_subscale_are_one():

@@ -4,19 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from stability.density.kernels.dirichlet import Tallies, tally
 from stability.spec.bound_model import BoundModel
 from stability.spec.effects import Dimension, Effect, dimensions_of
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term
 from stability.study.names import MODEL
 
-# A given probability below this is read as "at most this", as stated zeros and top-k logprobs are.
-PROBABILITY_FLOOR = 1e-4
+if TYPE_CHECKING:
+    from stability.density.prediction import Prediction
 
 _SHARPNESS, _SENSITIVITY = "sharpness deviation", "sensitivity deviation"
 
@@ -43,8 +42,9 @@ class Observed(NamedTuple):
 class Family(ABC):
     """A likelihood for one bound model.
 
-    Predictions are arrays (option, place). For several draws at once, the places are repeated for
-    each draw in turn, and `llm` gives the LLM of each place of one draw.
+    Distributions of answers are arrays (coordinate, place). The coordinates are the options'
+    probabilities or, for numbers, the mean and the variance. For several draws at once, the places
+    are repeated for each draw in turn.
     """
 
     model: BoundModel
@@ -64,26 +64,55 @@ class Family(ABC):
         """For cells sorted by LLM: the columns of η that the kernel needs from these terms, the
         kernel's data, and the cell behind each value that the kernel returns."""
 
+    @property
     @abstractmethod
-    def mean(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> np.ndarray:
+    def answers(self) -> np.ndarray:
+        """The distribution of the answers that each cell gave."""
+
+    @property
+    @abstractmethod
+    def log_constants(self) -> np.ndarray:
+        """What the kernel leaves out of each cell's log likelihood."""
+
+    @abstractmethod
+    def mean(self, at: "Prediction") -> np.ndarray:
         """μ: the answer distribution, averaged over the cell's own effect."""
 
-    def dirichlet_mean(
-        self,
-        eta: np.ndarray,
-        draw: Draw,
-        llm: np.ndarray,
-        rng: np.random.Generator,
-        observed: Observed | None,
-    ) -> np.ndarray:
-        """The mean of each cell's Dirichlet, with any latent variable drawn given the answers."""
-        return self.mean(eta, draw, llm)
+    @abstractmethod
+    def fresh(self, at: "Prediction") -> np.ndarray:
+        """Each cell's distribution with a new effect of its own, whatever it answered."""
 
+    @abstractmethod
+    def given_answers(self, at: "Prediction", observed: Observed) -> np.ndarray:
+        """A posterior draw of each cell's own distribution, in a study that separates noise."""
+
+    @abstractmethod
+    def answers_from(
+        self, distributions: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The distribution of so many new answers from each of these."""
+
+    def sampled(
+        self, distributions: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """`answers_from`, where a size of zero stands for a cell given as probabilities."""
+        answers, given = self.answers_from(distributions, sizes.clip(min=1), rng), sizes == 0
+        answers[:, given] = distributions[:, given]
+        return answers
+
+    def repeats_again(
+        self, distributions: np.ndarray, cells: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """For the safeguard: new repeats for these cells, which have these distributions."""
+        return self.answers_from(distributions, self.model.cells.sizes[cells], rng)
+
+    @abstractmethod
+    def study_again(self, at: "Prediction", means: np.ndarray, observed: Observed) -> np.ndarray:
+        """The same without repeats: new answers around each `mean`, and one for each empty cell."""
+
+    @abstractmethod
     def summaries(self, draw: Draw) -> dict[str, np.ndarray]:
-        """The LLMs' own parameters as they are reported, with the Dirichlet's `concentration`."""
-        if not self.model.cell_effect:
-            return {}
-        return {"concentration": np.exp(self.of_llms(draw, "concentration"))}
+        """The LLMs' own parameters as they are reported."""
 
     @abstractmethod
     def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
@@ -174,16 +203,6 @@ class Family(ABC):
         first = self.effects[0]
         return draw[first.name].shape[: draw[first.name].ndim - len(first.shape)]
 
-    @cached_property
-    def observations(self) -> np.ndarray:
-        """Each cell's counts or, where it has none, the logs of its floored probabilities."""
-        cells = self.model.cells
-        censored = cells.frequencies <= PROBABILITY_FLOOR
-        uncensored = np.where(censored, 0, cells.frequencies)
-        rest = uncensored * (1 - PROBABILITY_FLOOR * censored.sum(axis=1, keepdims=True))
-        floored = np.maximum(rest / uncensored.sum(axis=1, keepdims=True), PROBABILITY_FLOOR)
-        return np.where(cells.sizes[:, None] > 0, cells.counts, np.log(floored))
-
     def _around_mean(
         self, name: str, prior: PerModelPrior, lead: tuple[Dimension, ...]
     ) -> Iterator[Effect]:
@@ -191,8 +210,3 @@ class Family(ABC):
         if len(self.model.llm_names) > 1:
             over_llms = Dimension.zero_sum(f"each {MODEL}", self.model.llm_names)
             yield Effect(f"{name} deviation", (*lead, over_llms), prior.spread, pooled=True)
-
-
-def cell_totals(observed: np.ndarray, llm: np.ndarray) -> tuple[Tallies, np.ndarray]:
-    """A cell's total is its number of answers or, for probabilities, ln 1."""
-    return tally(llm, observed.sum(axis=1).clip(min=0), PROBABILITY_FLOOR)

@@ -1,16 +1,12 @@
 """The multinomial likelihood: p ~ Dirichlet(κ · softmax(η)), and counts ~ Multinomial(n, p)."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stability.density.families.family import (
-    Columns,
-    Draw,
-    Family,
-    cell_totals,
-)
+from stability.density.families.categorical import Categorical, cell_totals
+from stability.density.families.family import Columns, Observed
 from stability.density.families.strips import EMPTY, strips_of
 from stability.density.kernels.dirichlet import kind_of
 from stability.density.kernels.lanes import LANES
@@ -19,10 +15,13 @@ from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term
 
+if TYPE_CHECKING:
+    from stability.density.prediction import Prediction
+
 _STRIPS_PER_CHUNK = 48
 
 
-class Multinomial(Family):
+class Multinomial(Categorical):
     @cached_property
     def option_dimensions(self) -> tuple[Dimension, ...]:
         options = self.model.cells.options
@@ -70,10 +69,13 @@ class Multinomial(Family):
         )
         return strips.columns, counts, np.append(cell[filled[entry[order]]], with_total)
 
-    def mean(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> np.ndarray:
-        mu = eta.copy()
+    def mean(self, at: "Prediction") -> np.ndarray:
+        mu = at.eta.copy()
         softmax(mu)
         return mu
+
+    def dirichlet_mean(self, at: "Prediction", observed: Observed | None) -> np.ndarray:
+        return self.mean(at)
 
     def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
         import pymc as pm

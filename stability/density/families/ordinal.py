@@ -6,27 +6,24 @@ and its distribution is a Dirichlet around the result.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from stability.density.families import latent_scale
-from stability.density.families.family import (
-    PROBABILITY_FLOOR,
-    Columns,
-    Draw,
-    Family,
-    Observed,
-    cell_totals,
-)
+from stability.density.families.categorical import PROBABILITY_FLOOR, Categorical, cell_totals
+from stability.density.families.family import Columns, Draw, Observed
 from stability.density.kernels import cumulative_link, ordinal
 from stability.density.kernels.dirichlet import Tallies, tally
 from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term
 
+if TYPE_CHECKING:
+    from stability.density.prediction import Prediction
 
-class Ordinal(Family):
+
+class Ordinal(Categorical):
     option_dimensions = ()
 
     @property
@@ -45,18 +42,12 @@ class Ordinal(Family):
         data, cells = (self._patterns if self.model.cell_effect else self._counts)(cells)
         return [Columns(terms, self.model.design.positions[:, cells])], data, cells
 
-    def mean(self, eta: np.ndarray, draw: Draw, llm: np.ndarray) -> np.ndarray:
-        return cumulative_link.averaged(*self._mixture(eta, draw, llm))
+    def mean(self, at: "Prediction") -> np.ndarray:
+        return cumulative_link.averaged(*self._mixture(at.eta, at.draw, at.places.llm))
 
-    def dirichlet_mean(
-        self,
-        eta: np.ndarray,
-        draw: Draw,
-        llm: np.ndarray,
-        rng: np.random.Generator,
-        observed: Observed | None,
-    ) -> np.ndarray:
-        mixture, draws = self._mixture(eta, draw, llm), eta.shape[1] // len(llm)
+    def dirichlet_mean(self, at: "Prediction", observed: Observed | None) -> np.ndarray:
+        draw, draws, llm = at.draw, at.count, at.places.llm
+        mixture = self._mixture(at.eta, draw, llm)
         # The first pattern stands for a cell without answers, which favours no node.
         pattern, evidence = np.zeros((draws, len(llm)), int), [np.ones((1, mixture[-1].shape[2]))]
         if observed:
@@ -66,7 +57,7 @@ class Ordinal(Family):
                 evidence.append(ordinal.pattern_evidence(*own, patterns)[0])
             offsets = 1 + len(evidence[1]) * np.arange(draws)[:, None]
             pattern[:, observed.at] = offsets + of_cell[observed.cells]
-        uniform = rng.random(pattern.size)
+        uniform = at.rng.random(pattern.size)
         arguments = *mixture, np.vstack(evidence), pattern.ravel(), uniform
         return cumulative_link.drawn(*arguments)
 

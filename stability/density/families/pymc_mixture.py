@@ -6,11 +6,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from stability.density.families.family import PROBABILITY_FLOOR, Family
+from stability.density.families.categorical import PROBABILITY_FLOOR, Categorical
 from stability.density.kernels.dirichlet import draw_dirichlet
 
 
-def observe_counts(family: Family, log_weights: Any, alpha: Any) -> None:
+def observe_counts(family: Categorical, log_weights: Any, alpha: Any) -> None:
     """The cells with sampled answers. `alpha` is (cell, component, option)."""
     cells = family.model.cells
 
@@ -28,7 +28,7 @@ def observe_counts(family: Family, log_weights: Any, alpha: Any) -> None:
         )  # fmt: skip
 
 
-def observe_probabilities(family: Family, log_weights: Any, alpha: Any) -> None:
+def observe_probabilities(family: Categorical, log_weights: Any, alpha: Any) -> None:
     """The cells that are given as probabilities. One at the floor is left-censored."""
 
     def logp(value: Any, log_weights: Any, alpha: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Cells in strips of LANES, which the multinomial kernel adds up with vector instructions.
+"""Cells in strips of LANES, which the kernels add up with vector instructions.
 
 In a dense design a strip runs along one axis. Many strips then need the same run of values from a
 table, and each such run is looked up once. In a sparse design a strip is any LANES cells.

@@ -129,8 +129,6 @@ class Cells:
         flip = keys["reverse"].loc[ideas.cat.categories].to_numpy()[codes_of(ideas)]
         return cells._mirror(flip) if flip.any() else cells
 
-    keyed = scored
-
     def _on_scale(self) -> Self:
         points = len(self.options.scale)
         cells = self.take(np.flatnonzero(self.frequencies[:, :points].any(axis=1)))
