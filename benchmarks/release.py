@@ -120,6 +120,6 @@ def _time(run: Usage) -> str:
 
 
 def sampling_seconds(out: Path) -> float:
-    """Of the report in this folder. Scales that share one posterior have one time, which counts once."""
+    """Of the report in this folder. The time of scales that share one posterior counts once."""
     verdicts = json.loads((out / "diagnostics.json").read_text()).values()
     return sum({verdict["sampling_seconds"] for verdict in verdicts})
