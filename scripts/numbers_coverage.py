@@ -73,20 +73,20 @@ def covered(table, truth):
 
 def accuracy_in_runs(studies):
     """Right and wrong answers whose log-odds share an effect within each run."""
-    rows = {}
-    for runs, fixed in product((3, 10), ([], ["idea"])):
-        own = RNG.normal(0, 1, (studies, 40, 1))
-        right = RNG.random((studies, 40, runs)) < expit(
-            own + RNG.normal(0, 0.7, (studies, 1, runs))
-        )
-        names = ["model", "idea", "run"]
-        frame = pd.MultiIndex.from_product(map(range, right.shape), names=names).to_frame(
-            index=False
-        )
+    rows, rng = {}, np.random.default_rng(1)
+    designs = {"ideas sampled": (1, []), "ideas fixed": (1, ["idea"]), "4 templates": (4, [])}
+    for runs, (design, (templates, fixed)) in product((2, 3, 10), designs.items()):
+        own = rng.normal(0, 1, (studies, 40, 1, 1))
+        odds = own + rng.normal(0, 0.7, (studies, 1, 1, runs))
+        odds = odds + rng.normal(0, 0.3 * (templates > 1), (studies, 1, templates, 1))
+        right = rng.random(odds.shape) < expit(odds)
+        names = ["model", "idea", "perturbation", "run"]
+        levels = pd.MultiIndex.from_product(map(range, right.shape), names=names)
+        frame = levels.to_frame(index=False)
         frame = frame.assign(answer=np.where(right.ravel(), "yes", "no"), target="yes")
         quantiles = ndtri(np.linspace(0.005, 0.995, 100))
-        truth = expit(own + 0.7 * quantiles).mean(axis=(1, 2)) if fixed else 0.5
-        rows[runs, "ideas fixed" if fixed else "ideas sampled"] = {
+        truth = expit(own + 0.7 * quantiles).mean(axis=(1, 2, 3)) if fixed else 0.5
+        rows[runs, design] = {
             name: covered(st.accuracy(st.Study.from_frame(table), fixed=fixed), truth)
             for name, table in {"with runs": frame, "without": frame.drop(columns="run")}.items()
         }

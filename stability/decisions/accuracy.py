@@ -11,6 +11,7 @@ from stability.decisions.paired.means import Groups, Means, Noise, sampled_facet
 from stability.decisions.paired.pairs import Strata, merged
 from stability.decisions.paired.points import Points
 from stability.decisions.paired.runs import run_variance_of_means
+from stability.decisions.run_noise import note_on_few_runs
 from stability.errors import InputError, listing
 from stability.metrics.intervals import divide
 from stability.metrics.run_dependence import RUN
@@ -22,7 +23,8 @@ from stability.study.study import Study
 _RATE = ("estimate", "lower", "upper")
 _ALWAYS = ("always_right", "always_right_lower", "always_right_upper")
 _SPREAD = ("sd", "worst", "best", "worst_seen", "best_seen", "worst_prompt", "best_prompt")
-COLUMNS = (*_RATE, "non_answers", "if_answered", "prompts", *_ALWAYS, *_SPREAD, "ideas", "sampled")
+_DETAILS = ("ideas", "sampled", "note")
+COLUMNS = (*_RATE, "non_answers", "if_answered", "prompts", *_ALWAYS, *_SPREAD, *_DETAILS)
 
 _PROMPT = "prompt:"  # no facet can have this name
 _SPLITS, _FOLDS = 20, 5
@@ -57,7 +59,7 @@ def accuracy(
         is the share of ideas that most repeats get right under each of the `prompts`. `sd` is the
         SD of the prompts' accuracies, less sampling error. `worst_prompt` and `best_prompt` scored
         `worst_seen` and `best_seen`, which selection exaggerates; `worst` and `best` are what such
-        a choice scores on other ideas. `ideas` and `sampled` are as in `effects`.
+        a choice scores on other ideas. `ideas`, `sampled` and `note` are as in `effects`.
     """
     names, held = listed_groups(study, by, COLUMNS), [fixed] if isinstance(fixed, str) else fixed
     marked = graded(study)
@@ -70,6 +72,7 @@ def accuracy(
         by_run = CellTable.of(marked, subscale, [RUN]).grouped(marked, names)
         runs = run_variance_of_means(by_run, Points(ACCURACY, marked), groups)
     table = groups.described().assign(**_rate(Means(groups, right, 1, noise, runs), _RATE))
+    table["note"] = note_on_few_runs(*runs) if runs else ""
 
     # The same replies, and so the same cells, with every answer counted as right.
     given = graded(study, any_answer=True)

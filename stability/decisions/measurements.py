@@ -14,7 +14,7 @@ from stability.decisions.measure import SCORE, Measure
 from stability.decisions.paired.cell_table import CellTable
 from stability.decisions.paired.points import Points
 from stability.decisions.paired.runs import run_noise
-from stability.decisions.run_noise import RunNoise
+from stability.decisions.run_noise import RunNoise, note_on_few_runs
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
 from stability.errors import InputError, listing
@@ -58,6 +58,8 @@ class Measurements:
                 f"No run of {listing(alone, 4)} was repeated, so the noise that a run's answers "
                 "share is unknown. Intervals count it only if a sampled facet separates the runs."
             )
+        if runs:
+            texts += set(note_on_few_runs(runs.between_runs, runs.freedom).tolist()) - {""}
         return texts
 
     def sampling_all_but(self, fixed: Collection[str], table: ScoreTable) -> ScoreTable:

@@ -9,10 +9,22 @@ from typing import Self
 import numpy as np
 
 from stability.decompose.random_effects import inverse_chi_squares
+from stability.errors import setting
 from stability.metrics.intervals import ROUNDING, divide
 from stability.study.categoricals import numbered
 
 _USUAL_KURTOSIS, _PRIOR_FREEDOM = 6, 10
+_ENOUGH_FREEDOM = 3.5  # that of five runs, with a few answers missing
+
+
+def note_on_few_runs(variance: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """For each group, why its interval is wide if that is for want of runs."""
+    note = (
+        "With fewer than five runs, the noise that a run's answers share is barely known, which "
+        "widens the intervals. If 'run' only numbers separate calls, read it as "
+        f"{setting('columns', {'repeat': 'run'})}."
+    )
+    return np.where((variance > 0) & (freedom < _ENOUGH_FREEDOM), note, "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +116,15 @@ class RunNoise:
         whole = self._products[:, :, *(slice(1),) * (len(self.shape) - 1)]
         return _mean_covariance(np.where(np.abs(products) > ROUNDING * whole, products, 0))
 
+    @property
+    def between_runs(self) -> np.ndarray:
+        """The variance of each group's mean, from the spread of its runs' means.
+
+        It is zero where no run reaches two levels of some facet, which then shows that spread.
+        """
+        first: tuple = (..., *(0,) * (len(self.shape) - 1))
+        return np.where(self.covariances[first] == 0, 0, _mean_covariance(self._products[first]))
+
     def unseen(self, seed: int, *, pooled: bool = False) -> np.ndarray:
         """Draws (group, draw) of the variance of a group's mean that an ANOVA of its entries lacks.
 
@@ -111,10 +132,8 @@ class RunNoise:
         is a mean square, here the runs', less what is counted elsewhere; that is drawn as
         SS / χ²(df). If `pooled`, there is one row, for the average of the groups with repeats.
         """
-        first: tuple = (..., *(0,) * (len(self.shape) - 1))
-        shared, freedom = self.covariances[first], self.freedom
-        # The covariance is exactly zero where no run reaches two levels of some facet.
-        whole = np.where(shared == 0, 0, _mean_covariance(self._products[first]))
+        shared = self.covariances.reshape(self.shape[0], -1)[:, 0]
+        whole, freedom = self.between_runs, self.freedom
         if pooled:
             shared, whole = (own[freedom > 0].mean(keepdims=True) for own in (shared, whole))
             freedom = np.array([self.pooled_freedom])

@@ -50,3 +50,26 @@ def test_a_model_that_never_answers_scores_zero(frame_of):
     table = st.accuracy(study_of(frame_of(answers, "model", "idea")))
     assert list(table["estimate"]) == [0.5, 0] and list(table["non_answers"]) == [0, 1]
     assert table["upper"][1] > 0.5
+
+
+def test_with_fixed_ideas_the_interval_is_students_over_the_runs():
+    right = np.random.default_rng(1).random((200, 4)) < [0.45, 0.5, 0.55, 0.6]
+    frame = pd.DataFrame(np.where(right, "A", "B")).melt(
+        var_name="run", value_name="answer", ignore_index=False
+    )
+    frame = frame.reset_index(names="idea")
+    (row,) = st.accuracy(study_of(frame), fixed="idea").itertuples()
+    margin = 3.18245 * right.mean(axis=0).std(ddof=1) / 2
+    assert (row.upper - row.estimate, row.estimate - row.lower) == pytest.approx([margin] * 2, 1e-3)
+    assert "fewer than five runs" in row.note
+    separate = st.read(frame.assign(target="A"), columns={"repeat": "run"})
+    (row,) = st.accuracy(separate, fixed="idea").itertuples()
+    assert row.upper - row.estimate < margin / 2 and not row.note
+
+
+def test_a_run_that_spans_the_templates_is_not_hidden_by_them(frame_of):
+    right = np.random.default_rng(1).random((40, 5, 6, 1)) < np.linspace(0.3, 0.7, 6)[:, None]
+    frame = frame_of(np.where(right, "A", "B"), "idea", "perturbation", "run")
+    (row,) = st.accuracy(study_of(frame)).itertuples()
+    over_runs = 2.5706 * right.mean(axis=(0, 1, 3)).std(ddof=1) / np.sqrt(6)
+    assert (row.upper - row.lower) / 2 == pytest.approx(over_runs, rel=0.15)

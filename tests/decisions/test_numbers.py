@@ -107,14 +107,3 @@ def test_people_who_are_unsure_differ_in_category_only():
     found = dict(zip(table["measure"], table["estimate"], strict=True))
     assert found["wasserstein"] == pytest.approx(0)
     assert (found["total_variation"], found["spread_ratio"]) == pytest.approx((0.5, 1))
-
-
-def test_accuracy_counts_the_noise_that_a_run_shares():
-    levels = [["m"], range(40), range(4)]
-    frame = pd.MultiIndex.from_product(levels, names=["model", "idea", "run"]).to_frame(index=False)
-    frame = frame.assign(answer=np.where(frame["run"] == 0, "no", "yes"), target="yes")
-    (row,) = st.accuracy(st.Study.from_frame(frame)).itertuples()
-    # The runs score 0, 1, 1 and 1, whose mean has the standard error 0.25.
-    assert (row.estimate, row.lower) == pytest.approx((0.75, 0))
-    (row,) = st.accuracy(st.Study.from_frame(frame.drop(columns="run"))).itertuples()
-    assert row.lower > 0.6

@@ -208,6 +208,7 @@ class Means:
         if not len(crossed):
             return multiple
         squares = self._sums_of_squares()
+        of_runs = np.sqrt(self._variances[:, -2]) * stdtrit(self._freedom[:, -2], TAIL)
         shapes, which = np.unique(counts[crossed], axis=0, return_inverse=True)
         for number, shape in enumerate(shapes):
             varied, rows = shape[shape > 1].tolist(), crossed[which == number]
@@ -215,7 +216,7 @@ class Means:
                 own = squares[some][:, *(slice(1 + (n > 1)) for n in shape)].reshape(len(some), -1)
                 draws = np.sort(error_variances(own, varied, varied, _SEED))
                 found = margins(draws[:, _DRAWS_PER_NODE // 2 :: _DRAWS_PER_NODE])
-                multiple[some] = found / student[some].clip(min=ROUNDING)
+                multiple[some] = np.hypot(found, of_runs[some]) / student[some].clip(min=ROUNDING)
         return np.where(student < ROUNDING, 1, multiple)
 
     def _sums_of_squares(self) -> np.ndarray:

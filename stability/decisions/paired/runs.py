@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stability.decisions.estimate import Z
 from stability.decisions.paired.cell_table import CellTable
 from stability.decisions.paired.means import Groups
 from stability.decisions.paired.pairs import Strata
 from stability.decisions.paired.points import Points
 from stability.decisions.run_noise import RunNoise
+from stability.metrics.intervals import t_quantile
 from stability.metrics.levels import nested_in, profile_facets
 from stability.metrics.run_dependence import RUN
 from stability.study.categoricals import combinations
@@ -61,7 +63,8 @@ def run_variance_of_means(
     """What runs add to the variance of each group's mean, and its degrees of freedom.
 
     A run is one label under one model and profile, as for scores. A sampled facet includes the
-    runs' noise already if no run spans two of its levels.
+    runs' noise already if no run spans two of its levels. As in `compare`, it is the whole spread
+    of the runs that is uncertain, so with no sampled facet the interval is Student's over runs.
     """
     keys = list(groups.names)
     within = list(dict.fromkeys([*keys, MODEL, *profile_facets(points.study)]))
@@ -71,8 +74,10 @@ def run_variance_of_means(
     for name, counts in zip(groups.sampled, groups.counts.T, strict=True):
         if nested_in(by_run.levels, [*within, RUN], [name]):
             unseen &= counts == 1
-    covariance, freedom = table[["covariance", "freedom"]].fillna(0).to_numpy().T
-    return covariance.clip(min=0) * unseen, freedom.clip(min=1)
+    covariance, whole, freedom = table[["covariance", "whole", "freedom"]].fillna(0).to_numpy().T
+    freedom = freedom.clip(min=1)
+    counted_elsewhere = (whole - covariance) * (Z / t_quantile(freedom)) ** 2
+    return (whole - counted_elsewhere).clip(min=0) * unseen, freedom
 
 
 def run_noise(by_run: CellTable, points: Points, keys: list[str]) -> tuple[RunNoise, pd.DataFrame]:
@@ -97,4 +102,6 @@ def _covariances(
     place = cells.groupby(condition).cumcount().to_numpy()
     shape = len(table), place.max(initial=0) + 1
     noise = replace(noise, shape=shape, entry=(condition * shape[1] + place)[noise.entry])
-    return table.astype("str").assign(covariance=noise.covariances[:, 0], freedom=noise.freedom)
+    return table.astype("str").assign(
+        covariance=noise.covariances[:, 0], whole=noise.between_runs, freedom=noise.freedom
+    )

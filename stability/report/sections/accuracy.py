@@ -26,7 +26,7 @@ def accuracy(table: pd.DataFrame) -> Iterator[Element]:
     which = f"The highest accuracy is that of {names.iloc[0]}:" if len(table) > 1 else "Accuracy is"
     yield Lead(f"{which} {with_interval(top, percent, 'estimate')}.")
     yield f"A reply without an answer counts as wrong. {_non_answers(table, names)}"
-    yield sampling(table)
+    yield " ".join([sampling(table), *filter(None, table["note"].unique())])
     yield figure(table)
     rows = keys.assign(Accuracy=intervals(table, percent, "estimate"))
     if table["non_answers"].any():
