@@ -93,7 +93,7 @@ def decomposition_of(
         for name, v in summaries[0].items()
     }
     posterior.idata["posterior"] = posterior_group(family, by_chain)
-    guarded = safeguarded(posterior, seed, grid).variances
+    guarded = next(safeguarded([posterior], seed, grid)).variances
     shares = share_table(guarded, by_term(model), moment_components(model))
     shares.insert(0, "scale", label)
     return shares

@@ -1,7 +1,6 @@
 """From a study to a fit."""
 
 from collections.abc import Mapping
-from itertools import chain
 
 import pandas as pd
 
@@ -11,7 +10,7 @@ from stability.results.audit import audit_table
 from stability.results.fit import Fit
 from stability.sampling.sample import BUDGET, check_settings, sample_all
 from stability.spec.bind import Scales, bind, models_of_fit
-from stability.spec.bound_model import BoundModel
+from stability.spec.bound_model import by_posterior
 from stability.spec.spec import Spec, as_spec
 from stability.study.study import Study
 
@@ -92,26 +91,17 @@ def fit_each(
     check_settings(seed, budget)
     spec = as_spec(spec)
     models = {name: models_of_fit(spec, study, scale) for name, study in studies.items()}
-    served = [(name, scales) for name, own in models.items() for scales in _by_posterior(own)]
+    served = [
+        (name, scales) for name, own in models.items() for scales in by_posterior(own.values())
+    ]
     with sampling_bars(visible=progress) as bar:
         jobs = [
             (scales, bar(f"{name} {', '.join(model.key.label for model in scales)}".strip()))
             for name, scales in served
         ]
         sampled = sample_all(jobs, seed=seed, budget=budget, scheduler=scheduler)
-    posteriors = {own.model: safeguarded(own, seed) for own in chain(*sampled)}
+    posteriors = {own.model: own for scales in sampled for own in safeguarded(scales, seed)}
     return {
         name: Fit(studies[name], spec, scale, seed, {k: posteriors[m] for k, m in own.items()})
         for name, own in models.items()
     }
-
-
-def _by_posterior(models: Mapping[str, BoundModel]) -> list[list[BoundModel]]:
-    """A block's scales are sampled once, if they differ only in how cells are decomposed."""
-    groups: list[list[BoundModel]] = []
-    for model in models.values():
-        if groups and groups[-1][0].shares_posterior_with(model):
-            groups[-1].append(model)
-        else:
-            groups.append([model])
-    return groups

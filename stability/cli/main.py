@@ -58,6 +58,9 @@ def demo(
     ] = False,
 ) -> None:
     """Analyse the bundled answers of three small open models. Needs no network."""
+    from stability.api.compiling import compile_meanwhile
+
+    compile_meanwhile()
     from stability.api import analyze
     from stability.api.demo import demo_study
     from stability.published.example import example

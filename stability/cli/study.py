@@ -82,6 +82,10 @@ def reads_study(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_study(**given: Any) -> None:
+        if "context" in given and given["context"].command.name == "analyze":
+            from stability.api.compiling import compile_meanwhile
+
+            compile_meanwhile(numeric=given["numeric"])
         study = _read_study(**{name: given[name] for name in reading})
         command(study, **{parameter.name: given[parameter.name] for parameter in own})
 

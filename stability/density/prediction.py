@@ -61,6 +61,15 @@ class Prediction:
     def fresh(self) -> np.ndarray:
         return self.density.family.fresh(self)
 
+    def replicate(self) -> np.ndarray:
+        """The distributions (cell, coordinate) of new answers to the observed cells.
+
+        Cells get fresh effects of their own. Conditioned on its own answers, a cell could hardly
+        fail a check.
+        """
+        answers = self.density.family.sampled(self.fresh(), self.model.cells.sizes, self.rng)
+        return np.ascontiguousarray(answers.T)
+
     def given_answers(self, at: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """What is decomposed: p_c, or μ_c without repeats. Places `at` are the observed `cells`."""
         if not self.model.separates_noise:

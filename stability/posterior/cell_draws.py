@@ -1,6 +1,6 @@
 """Drawing every cell's distribution again, for the tables that need more than the stored summaries.
 
-That is slow, so several views share one pass over the draws, and each is computed once.
+That is slow, so the views of both scales share one pass over the draws, and each is computed once.
 """
 
 import math
@@ -22,6 +22,7 @@ from stability.density.prediction import Prediction
 from stability.posterior.moments import MomentInputs
 from stability.sampling.draws import Posterior
 from stability.sampling.workers import CORES
+from stability.spec.bound_model import BoundModel
 from stability.study.design.factors import Factor
 
 DRAWS = 400
@@ -63,9 +64,14 @@ class DrawnCells:
         prediction = Prediction(self.density, self.draw, self.grid.places, self.rng("replicate"))
         return MomentInputs(self.grid, self.distributions, prediction)
 
-    def anovas(self, *, on_categories: bool = False) -> list[Anova]:
+    @cached_property
+    def replicate(self) -> np.ndarray:
+        """For the predictive checks."""
+        places = self.density.family.observed_places
+        return Prediction(self.density, self.draw, places, self.rng("checks")).replicate()
+
+    def anovas(self, scores: np.ndarray | None) -> list[Anova]:
         """Of the drawn distributions, then by moments from the answers and from a replicate."""
-        scores = None if on_categories else self.density.model.scores
         if (key := scores is None) not in self._anovas:
             modelled = anova_of(self.density.model, self.distributions, scores, self.grid.nests)
             self._anovas[key] = [modelled, *self.moment_inputs.anovas(scores)]
@@ -77,14 +83,14 @@ class DrawnCells:
         return self.grid.corrected(lattices)
 
     def measured(
-        self, measure: Callable[[Anova], np.ndarray], *, on_categories: bool = False
+        self, measure: Callable[[Anova], np.ndarray], scores: np.ndarray | None
     ) -> list[np.ndarray]:
         """A measure of the drawn distributions, and its discrepancy, for `safeguard.corrected`.
 
         The discrepancy is the measure's moment estimate from the answers, less that from answers
         replicated under this draw.
         """
-        value, observed, replicated = map(measure, self.anovas(on_categories=on_categories))
+        value, observed, replicated = map(measure, self.anovas(scores))
         return [value, observed - replicated]
 
 
@@ -153,29 +159,26 @@ class Summarised[R](View, Protocol):
     def result(self, arrays: list[np.ndarray]) -> R: ...
 
 
-type ViewType[R] = Callable[[Grid], Summarised[R]]
+type ViewType[R] = Callable[[BoundModel, Grid], Summarised[R]]
 
 
 class Views:
+    """The tables of the scales that share one posterior's draws."""
+
     def __init__(self, posterior: Posterior, seed: int) -> None:
         self._posterior, self._seed = posterior, seed
-        self._results: dict[ViewType, Any] = {}
+        self._results: dict[tuple[BoundModel, ViewType], Any] = {}
 
-    def __getitem__[R](self, view_type: ViewType[R]) -> R:
-        self.compute(view_type)
-        return self._results[view_type]
+    def __getitem__[R](self, wanted: tuple[BoundModel, ViewType[R]]) -> R:
+        self.compute([wanted])
+        return self._results[wanted]
 
-    def compute(self, *types: ViewType) -> None:
+    def compute(self, wanted: Iterable[tuple[BoundModel, ViewType]]) -> None:
         """Those that are still missing, in one pass."""
-        if views := {
-            view_type: view_type(self._grid)
-            for view_type in types
-            if view_type not in self._results
-        }:
+        missing = [own for own in wanted if own not in self._results]
+        if views := {(model, kind): kind(model, self._grid) for model, kind in missing}:
             read = read_posterior(self._posterior, views.values(), self._grid, self._seed)
-            self._results |= {
-                view_type: view.result(read[view]) for view_type, view in views.items()
-            }
+            self._results |= {own: view.result(read[view]) for own, view in views.items()}
 
     @cached_property
     def _grid(self) -> Grid:

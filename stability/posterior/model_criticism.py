@@ -12,7 +12,7 @@ from stability.density.density import Density
 from stability.density.grid import Grid, Places
 from stability.density.prediction import Prediction
 from stability.posterior.arviz_groups import add_log_likelihood
-from stability.posterior.predictive_checks import Statistics, replicate
+from stability.posterior.predictive_checks import Statistics
 from stability.posterior.safeguard import with_variances
 from stability.sampling.draws import Posterior, posterior_group, stacked, summarise
 from stability.spec.bound_model import BoundModel
@@ -32,7 +32,7 @@ def prior_predictive(model: BoundModel, draws: int, seed: int) -> xr.DataTree:
         variances = grid.corrected(fitted.components()).clip(min=0)
         summary = summarise(density.family, draw, variances)
         summaries.append({name: value[None] for name, value in summary.items()})
-        replicated.append(statistics(replicate(Prediction(density, draw, cells, rng))))
+        replicated.append(statistics(Prediction(density, draw, cells, rng).replicate()))
     observed = statistics.observed
     labels = {
         name: ("check", observed.index.get_level_values(name).to_numpy(str))

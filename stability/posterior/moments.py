@@ -26,12 +26,16 @@ class MomentInputs:
         if self._model.separates_noise:
             at, own = at[sizes > 1], own[sizes > 1]
             self._at, self._sizes = at, sizes[sizes > 1]
-            observed, replicated = self._p.copy(), self._p.copy()
-            replicated[:, at] = family.repeats_again(self._p[:, at], own, prediction.rng)
+            self._drawn, observed, replicated = (
+                self._p.take(at, axis=1),
+                self._p.copy(),
+                self._p.copy(),
+            )
+            _put(replicated, at, family.repeats_again(self._drawn, own, prediction.rng))
         else:
             replicated = family.study_again(prediction, self._p, Observed(at, own))
             observed = replicated.copy()
-        observed[:, at] = family.answers[:, own]
+        _put(observed, at, family.answers.take(own, axis=1))
         self._frequencies = observed, replicated
 
     def anovas(self, scores: np.ndarray | None) -> Iterator[Anova]:
@@ -51,9 +55,15 @@ class MomentInputs:
         understate its noise by as much as it does in the repeated cells of that LLM."""
         grid, llm, llms = self._grid, self._grid.places.llm, len(self._model.llm_names)
         own = noise[self._at] / (self._sizes - 1)
-        understated = noise[self._at] + own - embedded(self._model, self._p[:, self._at], scores)[1]
+        understated = noise[self._at] + own - embedded(self._model, self._drawn, scores)[1]
         counts = np.bincount(llm[self._at], minlength=llms).clip(min=1)
         error = (np.bincount(llm[self._at], understated, llms) / counts)[llm]
         error[grid.at[self._model.cells.exact[grid.cells]]] = 0
         error[self._at] = own
         return error
+
+
+def _put(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+    """Row by row, which takes NumPy half as long."""
+    for row, own in zip(table, values, strict=True):
+        row[columns] = own

@@ -12,6 +12,7 @@ from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DRAWS, DrawnCells
 from stability.posterior.safeguard import corrected
+from stability.spec.bound_model import BoundModel
 from stability.study.design.factors import Factor
 from stability.study.names import IDEA, MODEL
 
@@ -28,18 +29,20 @@ class LevelView:
 
     draws = DRAWS
 
-    def __init__(self, grid: Grid) -> None:
-        self.model = model = grid.places.model
+    def __init__(self, model: BoundModel, grid: Grid) -> None:
+        self.model = model
         complete = [f for f in model.design.factors if grid.fractions[f.axis] == 1]
         self.within = {f: by_term(model, f) for f in complete if {MODEL, IDEA} & set(f.facets)}
         self.shifted = complete if model.cells.options.shared else []
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        arrays = []
+        arrays, scores = [], self.model.scores
         for factor in self.shifted:
-            arrays += drawn.measured(partial(Anova.shifts, axis=factor.axis, depth=factor.depth))
+            arrays += drawn.measured(
+                partial(Anova.shifts, axis=factor.axis, depth=factor.depth), scores
+            )
         for factor, grouping in self.within.items():
-            lattices = drawn.measured(partial(drawn.components, within=factor))
+            lattices = drawn.measured(partial(drawn.components, within=factor), scores)
             arrays += [(own @ grouping.members).astype(np.float32) for own in lattices]
         return arrays
 

@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 
 from stability.decompose.shares import Grouping, by_term, by_total_effect
 from stability.density.families import family_of
-from stability.density.grid import Grid, Places
-from stability.density.prediction import Prediction
+from stability.density.grid import Grid
 from stability.metrics.entropy import (
     Contrasts,
     agreement_of,
@@ -119,29 +118,19 @@ class Statistics:
                 yield name, by_model(agreement_of(p, contrasts))
 
 
-def replicate(prediction: Prediction) -> np.ndarray:
-    """The distributions (cell, coordinate) of new answers in the observed cells.
-
-    Cells get fresh effects of their own. Conditioned on its own counts, a cell could hardly fail.
-    """
-    family, sizes = prediction.density.family, prediction.model.cells.sizes
-    return np.ascontiguousarray(family.sampled(prediction.fresh(), sizes, prediction.rng).T)
-
-
 class CheckView:
     """The statistics of a new study for each draw, and how far any misfit moves an LLM's shares."""
 
     draws = CHECK_DRAWS
 
-    def __init__(self, grid: Grid) -> None:
-        self.model = model = grid.places.model
-        self.statistics, self.places = Statistics(model), Places.observed(model)
+    def __init__(self, model: BoundModel, grid: Grid) -> None:
+        self.model = model
+        self.statistics = Statistics(model)
         self.llms = model.design.factor_of(MODEL)
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        prediction = Prediction(drawn.density, drawn.draw, self.places, drawn.rng("checks"))
-        within_llms = drawn.measured(partial(drawn.components, within=self.llms))
-        return [self.statistics(replicate(prediction)), *within_llms]
+        within_llms = drawn.measured(partial(drawn.components, within=self.llms), self.model.scores)
+        return [self.statistics(drawn.replicate), *within_llms]
 
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
         table = check_table(self.statistics.observed, arrays[0])

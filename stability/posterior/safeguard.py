@@ -4,7 +4,8 @@ No model fits real cells exactly. The bias that results does not shrink as a stu
 posterior's spread does. Moment estimates are noisier, but have no such bias.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammainc
@@ -13,6 +14,7 @@ from stability.decompose.shares import by_term
 from stability.density.grid import Grid
 from stability.posterior.cell_draws import DrawnCells, read_posterior
 from stability.sampling.draws import Posterior
+from stability.spec.bound_model import BoundModel
 
 _DRAWS = 200
 # How far the model is trusted beforehand. With more, the noise share of noisy answers is missed.
@@ -53,23 +55,28 @@ def _weight(z_squared: np.ndarray) -> np.ndarray:
     return 1 - shape / x * gammainc(shape + 1, x) / gammainc(shape, x)
 
 
+@dataclass(frozen=True, eq=False)
 class WholeStudyView:
     """The variance components of the whole study, and their discrepancies."""
 
-    draws = _DRAWS
+    model: BoundModel
+    draws: int = _DRAWS
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
-        return drawn.measured(drawn.components)
+        return drawn.measured(drawn.components, self.model.scores)
 
 
-def safeguarded(posterior: Posterior, seed: int, grid: Grid | None = None) -> Posterior:
-    """The posterior with its `variance` and `share` corrected."""
-    model, view, idata = posterior.model, WholeStudyView(), posterior.idata.copy()
-    modelled, discrepancy = read_posterior(posterior, [view], grid or Grid(model, seed), seed)[view]
-    group = idata["posterior"].to_dataset()
-    idata["posterior"] = group.assign(uncorrected_variance=group["variance"])
-    variances = corrected(modelled, discrepancy, posterior.variances).clip(min=0)
-    return with_variances(replace(posterior, idata=idata), variances)
+def safeguarded(
+    scales: Sequence[Posterior], seed: int, grid: Grid | None = None
+) -> Iterator[Posterior]:
+    """Scales that share their draws, each with its `variance` and `share` corrected."""
+    views = [WholeStudyView(own.model) for own in scales]
+    read = read_posterior(scales[0], views, grid or Grid(scales[0].model, seed), seed)
+    for posterior, (modelled, discrepancy) in zip(scales, read.values(), strict=True):
+        idata, group = posterior.idata.copy(), posterior.idata["posterior"].to_dataset()
+        idata["posterior"] = group.assign(uncorrected_variance=group["variance"])
+        variances = corrected(modelled, discrepancy, posterior.variances).clip(min=0)
+        yield with_variances(replace(posterior, idata=idata), variances)
 
 
 def with_variances(posterior: Posterior, variances: np.ndarray) -> Posterior:

@@ -10,6 +10,7 @@ from stability.density.grid import Grid
 from stability.metrics.intervals import summary
 from stability.posterior.cell_draws import DrawnCells
 from stability.posterior.safeguard import corrected
+from stability.spec.bound_model import BoundModel
 from stability.study.names import IDEA
 
 ANY = "any"
@@ -26,8 +27,8 @@ class TriageView:
     residual.
     """
 
-    def __init__(self, grid: Grid) -> None:
-        self.model = model = grid.places.model
+    def __init__(self, model: BoundModel, grid: Grid) -> None:
+        self.model = model
         idea = model.design.factor_of(IDEA)
         self.idea = idea if idea and grid.fractions[idea.axis] == 1 else None
         self.draws = _DRAWS if self.idea else 0
@@ -39,7 +40,7 @@ class TriageView:
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         measure = partial(drawn.components, within=self.idea)
-        return [own @ self.members for own in drawn.measured(measure, on_categories=True)]
+        return [own @ self.members for own in drawn.measured(measure, scores=None)]
 
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
         if self.idea is None:

@@ -1,6 +1,7 @@
 """A fitted study, and every table that can be read from it."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -40,7 +41,7 @@ from stability.posterior.triage import TriageView
 from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
 from stability.spec.bind import ANSWERED, Scales, bind
-from stability.spec.bound_model import BoundModel
+from stability.spec.bound_model import BoundModel, by_posterior
 from stability.spec.spec import Spec
 from stability.study.categoricals import label as as_label
 from stability.study.design.pooled import ALL_QUESTIONS
@@ -162,11 +163,11 @@ class Fit:
         DataFrame
             scale, model, term, mean, lower, upper, variance
         """
-        return self._table(lambda p: self._views[p][LevelView].per_model)
+        return self._table(lambda p: self._view(p, LevelView).per_model)
 
     def per_idea(self) -> pd.DataFrame:
         """Like `per_model`, for the answers to each `idea`."""
-        return self._table(lambda p: self._views[p][LevelView].per_idea)
+        return self._table(lambda p: self._view(p, LevelView).per_idea)
 
     def per_level(self) -> pd.DataFrame:
         """How far each level moves each option's probability, or the score, from the mean.
@@ -176,7 +177,7 @@ class Fit:
         DataFrame
             scale, facet, level, option, mean, lower, upper
         """
-        return self._table(lambda p: self._views[p][LevelView].per_level)
+        return self._table(lambda p: self._view(p, LevelView).per_level)
 
     def answered(self) -> pd.DataFrame:
         """`decomposition` of whether there is an answer at all; empty if over 99% have one."""
@@ -193,7 +194,7 @@ class Fit:
             alone would misstate that LLM's `share`. A check has `passed` if it is inside, or if
             that is under one point.
         """
-        return self._table(lambda p: self._views[p][CheckView])
+        return self._table(lambda p: self._view(p, CheckView))
 
     def prior_sensitivity(self) -> pd.DataFrame:
         """Whether each share depends on the priors, by power scaling (Kallioinen et al. 2024).
@@ -302,15 +303,18 @@ class Fit:
         """
         first = self._first_of_blocks
         none = pd.DataFrame(columns=TRIAGE_COLUMNS)
-        return self._table(lambda p: self._views[p][TriageView] if p in first else none)
+        return self._table(lambda p: self._view(p, TriageView) if p in first else none)
 
     def precompute(self) -> None:
         """Draw the cells once for all the tables, and not for each. Their numbers are the same."""
+        wanted: dict[Views, list[tuple[BoundModel, ViewType]]] = defaultdict(list)
         for posterior in self._chosen().values():
-            wanted: list[ViewType] = [LevelView, CheckView]
+            kinds: list[ViewType] = [LevelView, CheckView]
             if posterior in self._first_of_blocks:
-                wanted.append(TriageView)
-            self._views[posterior].compute(*wanted)
+                kinds.append(TriageView)
+            wanted[self._views[posterior.model]] += [(posterior.model, kind) for kind in kinds]
+        for views, own in wanted.items():
+            views.compute(own)
 
     def posterior(self, scale: str | None = None) -> Posterior:
         """One scale's model and draws; by default the first."""
@@ -395,9 +399,16 @@ class Fit:
     def _pooled_categories(self) -> PooledCategories | None:
         return pooled_categories(self.study, self.posteriors.values())
 
+    def _view[R](self, posterior: Posterior, kind: ViewType[R]) -> R:
+        return self._views[posterior.model][posterior.model, kind]
+
     @cached_property
-    def _views(self) -> dict[Posterior, Views]:
-        return {posterior: Views(posterior, self.seed) for posterior in self.posteriors.values()}
+    def _views(self) -> dict[BoundModel, Views]:
+        posterior_of = {own.model: own for own in self.posteriors.values()}
+        views: dict[BoundModel, Views] = {}
+        for scales in by_posterior(posterior_of):
+            views |= dict.fromkeys(scales, Views(posterior_of[scales[0]], self.seed))
+        return views
 
     @property
     def _first_of_blocks(self) -> Collection[Posterior]:

@@ -50,7 +50,7 @@ def widened(posterior: Posterior, seed: int) -> Posterior:
     Version 1 stretched its tables' intervals and left its draws alone. Here the corrected draws are
     mirrored about the stored means, and then raked until they have those means exactly.
     """
-    guarded, counted = safeguarded(posterior, seed), by_term(posterior.model).counted > 0
+    guarded, counted = next(safeguarded([posterior], seed)), by_term(posterior.model).counted > 0
     stored, variances = posterior.variances, guarded.variances.copy()
     variances[::2] = (2 * stored.mean(axis=0) - variances[::2]).clip(min=0)
     totals = stored[:, counted].sum(axis=1, keepdims=True)

@@ -14,6 +14,8 @@ import numpy as np
 
 from stability.density.density import Density
 from stability.density.kernels.compile import kernel
+from stability.density.kernels.effects import add_prior, fill_effects
+from stability.sampling import compile_ahead
 from stability.sampling.evaluator import Evaluator
 from stability.sampling.metric import Metric, velocity
 
@@ -109,6 +111,9 @@ def run_chain(
 
 
 def compile_for(density: Density) -> None:
-    """Compile or load the sampler's kernels, by taking one step of no length."""
-    start = np.ones(density.size)
+    """Compile or load the sampler's kernels. The likelihood is last, as it may be under way."""
+    start, rows, tables = np.ones(density.size), density.rows(), np.zeros(density.layout.size)
+    fill_effects(start, density.layout, rows, tables)
+    add_prior(start, density.layout, rows, tables, tables.copy(), start.copy())
+    compile_ahead.finish(density.model.family)
     run_chain(Evaluator(density), start, Tuning(Metric.diagonal(start), 1e-9, 0), draws=1, seed=0)

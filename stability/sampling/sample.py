@@ -11,11 +11,13 @@ import numpy as np
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.errors import InputError
+from stability.sampling import compile_ahead
 from stability.sampling.chains import CHAINS, Chains
+from stability.sampling.checkpoints import Checkpointed
 from stability.sampling.draws import TARGET_ESS, Diagnostics, Posterior, diagnose
 from stability.sampling.hamiltonian import Tuning, compile_for
 from stability.sampling.recording import Recording
-from stability.sampling.step_policy import StepPolicy
+from stability.sampling.step_policy import USUAL_DRAWS, StepPolicy, draws_needed
 from stability.sampling.tuning import roughly_centred
 from stability.sampling.warmup import find_bulk, tune, warmup_draws
 from stability.sampling.workers import Workers, open_workers, threads
@@ -25,7 +27,7 @@ BUDGET = 5000  # draws per chain
 
 _SMALLEST_BUDGET, _FIRST_ROUND = 10, 100
 
-# Called with the draws made so far over all chains, those now planned, and the latest verdict.
+# Called with the draws made so far over all chains, those now expected, and the latest verdict.
 type OnProgress = Callable[[int, int, Diagnostics | None], None]
 type Job = tuple[Sequence[BoundModel], OnProgress]  # the scales that one posterior serves
 
@@ -46,32 +48,39 @@ def sample_all(
 
     Cores that are still spare share the cells of a large study.
     """
+    began = time.monotonic()
     with open_workers(scheduler) as workers:
         at_once = max(1, min(len(jobs), math.ceil(workers.slots / CHAINS)))
         if scheduler is None:
             workers.threads_per_task = math.ceil(workers.slots / (CHAINS * at_once))
+        saving = [Checkpointed(workers, scales[0], seed, budget, since=began) for scales, _ in jobs]
         with threads(at_once) as drivers:
-            return list(drivers.map(lambda job: _sample(job, workers, seed, budget), jobs))
+            sampled = list(drivers.map(partial(_sample, seed=seed, budget=budget), jobs, saving))
+    for own in saving:
+        own.discard()
+    return sampled
 
 
 def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterior]:
     """Warm up, then sample until converged or `budget` is spent."""
     (scales, progress), rng = job, np.random.default_rng(seed)
     model = scales[0]
+    compile_ahead.begin(model.family)
     density, grid = roughly_centred(Density.of(model)), Grid(model, rng)
     compile_for(density)  # before the clock starts
     meter = _Meter(progress)
     chains = Chains(density, workers, rng, meter.add)
     steps, tuning = StepPolicy.for_size(density.size, len(model.cells)), None
     while True:
-        meter.plan(warmup_draws(steps) + min(_FIRST_ROUND, budget))
+        meter.plan(warmup_draws(steps) + min(USUAL_DRAWS, budget))
         tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
         recording = Recording(chains, grid)
-        run = partial(_extend, recording, tuning, meter)
+        run = partial(_extend, recording, tuning, meter, budget)
         verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
         # A budget too small to judge by is not spent twice.
         tried, steps = steps, steps.after(verdict) if budget > _FIRST_ROUND else steps
         if steps == tried:
+            meter.plan(0)
             trees = recording.trees(verdict)
             return [Posterior(own, trees[own.scale_number]) for own in scales]
 
@@ -113,13 +122,16 @@ def until_converged(
         draws = min(budget, math.ceil(draws * np.nan_to_num(growth, nan=2)))
 
 
-def _extend(recording: Recording, tuning: Tuning, meter: _Meter, draws: int) -> Diagnostics:
-    meter.plan(draws - recording.draws)
+def _extend(
+    recording: Recording, tuning: Tuning, meter: _Meter, budget: int, draws: int
+) -> Diagnostics:
+    expected = draws_needed(meter.verdict) if recording.draws and meter.verdict else USUAL_DRAWS
+    meter.plan(max(draws, int(np.fmin(expected, budget))) - recording.draws)
     recording.extend_to(draws, tuning)
     divergences = int(recording.statistics()["diverging"].sum())
     summaries = recording.summaries()
     shares = np.concatenate([own["share"] for own in summaries], axis=-1)
     judged = summaries[0].drop_dims("term").assign(share=(["chain", "draw", "term"], shares))
     meter.verdict = diagnose(judged, divergences, time.perf_counter() - meter.began)
-    meter.plan(0)
+    meter.add(0)
     return meter.verdict

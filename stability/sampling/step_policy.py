@@ -9,7 +9,7 @@ from stability.sampling.draws import TARGET_ESS, Diagnostics
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
 _LENGTH = 4.5  # of a mean trajectory, in SDs of a round posterior
 _ENOUGH_TO_JUDGE = 500  # draws per chain, for the rate of divergences
-_USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
+USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class StepPolicy:
     def after(self, verdict: Diagnostics) -> Self:
         """Smaller steps after divergences, and more of them after a stall; else the same."""
         # A direction in which the chain diffuses mixes with the square of the length.
-        longer = _LENGTH * min(math.sqrt(_draws_needed(verdict) / _USUAL_DRAWS), 5)
+        longer = _LENGTH * min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 5)
         return replace(
             self,
             careful=self.careful or self._diverged(verdict),
@@ -61,7 +61,7 @@ class StepPolicy:
 
     def _stalled(self, verdict: Diagnostics) -> bool:
         """Whether a few slow directions would take far more draws than longer trajectories."""
-        return self.length == _LENGTH and _draws_needed(verdict) > _TOO_MANY
+        return self.length == _LENGTH and draws_needed(verdict) > _TOO_MANY
 
     def _diverged(self, verdict: Diagnostics) -> bool:
         draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)
@@ -69,5 +69,5 @@ class StepPolicy:
         return not self.careful and verdict.divergences > excused
 
 
-def _draws_needed(verdict: Diagnostics) -> float:
+def draws_needed(verdict: Diagnostics) -> float:
     return verdict.draws * TARGET_ESS / verdict.min_ess

@@ -111,6 +111,7 @@ class BoundModel:
     def shares_posterior_with(self, other: "BoundModel") -> bool:
         """Whether the two differ only in the scale on which their cells are decomposed."""
         alike = self.design is other.design and self.family == other.family
+        alike &= self.cells.options == other.cells.options
         return alike and np.array_equal(self.cells.frequencies, other.cells.frequencies)
 
     @cached_property
@@ -192,3 +193,14 @@ class BoundModel:
 
 def _has_role(factors: Iterable[Factor], *roles: str) -> bool:
     return any(role in factor.roles for factor in factors for role in roles)
+
+
+def by_posterior(models: Iterable[BoundModel]) -> list[list[BoundModel]]:
+    """A block's scales are sampled once, if they differ only in how cells are decomposed."""
+    groups: list[list[BoundModel]] = []
+    for model in models:
+        if groups and groups[-1][0].shares_posterior_with(model):
+            groups[-1].append(model)
+        else:
+            groups.append([model])
+    return groups

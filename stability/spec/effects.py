@@ -33,7 +33,7 @@ class Dimension:
     def zero_sum(cls, name: str, levels: Sequence[str]) -> "Dimension":
         return cls(name, levels, np.array([0, len(levels)]))
 
-    @property
+    @cached_property
     def free(self) -> np.ndarray:
         """Where the parameters lie before they are turned into effects."""
         if self.scores is not None:
@@ -102,11 +102,11 @@ class Effect:
         """The name without its last word: `model:idea` for `model:idea effect`."""
         return self.name.rpartition(" ")[0] or self.name
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.dimensions))
 
-    @property
+    @cached_property
     def free_shape(self) -> tuple[int, ...]:
         return tuple(len(dimension.free) for dimension in self.dimensions)
 

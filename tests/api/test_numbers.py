@@ -69,7 +69,7 @@ def test_a_long_scale_is_fitted_as_numbers_unless_categories_are_asked_for():
 
 @pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
 def test_a_survey_with_mixed_scales_gets_one_decomposition():
-    rng, rows = np.random.default_rng(0), crossed(model=3, idea=6, profile=4, repeat=6)
+    rng, rows = np.random.default_rng(0), crossed(model=3, idea=6, profile=4, repeat=20)
     points = rows["idea"].map(lambda idea: 4 if idea < "i4" else 2)
     leaning = rows["model"].map({"m0": 0.2, "m1": 0.5, "m2": 0.7})
     answer = pd.Series(1 + rng.binomial(points - 1, leaning)).astype(str)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from stability.density.grid import Places
 from stability.spec.bound_model import BoundModel
 from stability.spec.effects import Dimension, Effect, dimensions_of
 from stability.spec.spec import PerModelPrior
@@ -117,6 +118,10 @@ class Family(ABC):
     @abstractmethod
     def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
         """Add the likelihood to the current PyMC model, given η as (cell, width)."""
+
+    @cached_property
+    def observed_places(self) -> Places:
+        return Places.observed(self.model)
 
     @property
     def width(self) -> int:

@@ -55,7 +55,7 @@ class Normal(Family):
         mean, noise_in_mean, freedom, squares = self._standardised.take(cell, axis=1)
         data = CellMeans(
             strips.runs.astype(np.uint32),
-            self._group(self._observed_places)[cell].astype(np.uint32),
+            self._group(self.observed_places)[cell].astype(np.uint32),
             filled.astype(float),
             mean,
             noise_in_mean,
@@ -147,7 +147,7 @@ class Normal(Family):
     def observe_in_pymc(self, eta: Any, of_llms: dict[str, Any]) -> None:
         import pymc as pm
 
-        group = self._group(self._observed_places)
+        group = self._group(self.observed_places)
         mean, noise_in_mean, freedom, squares = self._standardised
         between, noise = (own.ravel()[group] for own in self._variances(of_llms))
         pm.Normal("means", eta[:, 0], np.sqrt(between + noise * noise_in_mean), observed=mean)
@@ -190,7 +190,7 @@ class Normal(Family):
         These are fixed beforehand, like the weights of a weighted regression. They allow for prices
         of a bicycle and of a house, or for ratings near the end of a scale.
         """
-        model, freedom, group = self.model, self._freedom, self._group(self._observed_places)
+        model, freedom, group = self.model, self._freedom, self._group(self.observed_places)
         squares, factors = freedom * self._own_noise[0], {}
         typical = np.bincount(group, squares) / np.bincount(group, freedom).clip(min=1)
         counted = freedom * (typical[group] > 0)
@@ -213,7 +213,7 @@ class Normal(Family):
     def _standardised(self) -> np.ndarray:
         """Each cell's `mean`, `noise_in_mean`, `freedom` and `squares`, as in `CellMeans`."""
         cells, (centre, unit) = self.model.cells, self.model.centre_and_unit
-        relative = self._relative_noise(self._observed_places)
+        relative = self._relative_noise(self.observed_places)
         noise_in_mean = relative * (cells.sizes > 0) / cells.sizes.clip(min=1)
         squares = self._freedom * self._own_noise[0] / (unit**2 * relative)
         return np.array([(cells.means - centre) / unit, noise_in_mean, self._freedom, squares])
@@ -237,10 +237,6 @@ class Normal(Family):
         counts = cells.sizes * kept
         stretched = (value - cells.means[cell]) * np.sqrt(n / (n - 1))[cell]
         return stretched.repeat(repeats * kept[cell]), np.cumsum(counts) - counts
-
-    @cached_property
-    def _observed_places(self) -> Places:
-        return Places.observed(self.model)
 
 
 def _around_one(log_sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:

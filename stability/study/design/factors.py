@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Factor:
     def role(self) -> str:
         return "+".join(self.roles)
 
-    @property
+    @cached_property
     def level_at(self) -> np.ndarray:
         """The level at each position of the axis."""
         return np.repeat(np.arange(len(self)), np.diff(self.bounds))
