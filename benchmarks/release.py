@@ -62,23 +62,23 @@ def main(
     columns = ("Time", "Sampling", "Peak memory", "0.1.0", "Its memory", "Times as fast")
     header("Case", *columns, f"Time over that of `{COSTA}`")
     with TemporaryDirectory() as folder:
-        work, times = Path(folder), {}
+        work, runs = Path(folder), {}
         ours, release = Version("ours", work), None if alone else _release(work)
         ours.python(_IMPORTS, kernels="0")
         for case in (case for case in CASES if case in cases):
             source, out = _source(case, work), (keep or work) / case
             own = typical([*ours.runs(case, source, out, seeds, caps.get(case))])
-            times[case], against = own.wall, ["", "", ""]
+            runs[case], against = own, ["", "", ""]
             if release and case != CULTURAL:  # It has no loader for that study.
                 old = typical([*release.runs(case, source, work / "old", seeds, caps.get(case))])
-                against = [_time(old), old.memory, figure(old.wall / own.wall)]
+                against = [_time(old), old.memory, _ratio(old, own)]
             row(
                 "The first `stability demo`" if case == DEMO else f"`{case}`",
                 _time(own),
                 "" if own.ending == "capped" else seconds(sampling_seconds(out)),
                 own.memory,
                 *against,
-                figure(own.wall / times[COSTA]) if case == CULTURAL and COSTA in times else "",
+                _ratio(own, runs[COSTA]) if case == CULTURAL and COSTA in runs else "",
             )
 
 
@@ -117,6 +117,12 @@ def _write_small(path: Path) -> Sequence[object]:
 
 def _time(run: Usage) -> str:
     return seconds(run.wall) + (f", **{run.ending}**" if run.ending else "")
+
+
+def _ratio(run: Usage, other: Usage) -> str:
+    if other.ending == "capped":
+        return ""
+    return "over " * (run.ending == "capped") + figure(run.wall / other.wall)
 
 
 def sampling_seconds(out: Path) -> float:
