@@ -69,7 +69,8 @@ def anchor_of(file: File, job: Job) -> int:
 
 
 def count_file(file: File, job: Job) -> CountedFile:
-    tally, samples, rows, columns = Tally(), [], 0, None
+    tally, rows, columns = Tally(), 0, None
+    samples: list[pd.DataFrame] = []
     with naming_file(file.name):
         tables, finish = _parts(file, job.request)
         for table in tables:
