@@ -51,14 +51,15 @@ def on_fit(top: Headline[Estimates]) -> Caution | str:
     )
     leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
     leans &= fills_in or not top.of_traits
-    text = "The statistical fit converged and passed its checks against the answers"
+    converged = "The statistical fit behind these numbers converged"
+    text = f"{converged} and passed its checks against the answers"
     if misfit := not checks["passed"].all():
         meaning = "but the shares here are corrected for that"
         if fills_in:
             meaning = "so the answers that it fills in may be off"
         elif top.of_traits:
             meaning = "but the shares here come from the answers themselves"
-        text = f"The statistical fit converged; it {diagnostics.failures(checks)}, {meaning}"
+        text = f"{converged}; it {diagnostics.failures(checks)}, {meaning}"
     if leans:
         text += "; some shares depend noticeably on its prior assumptions"
     return Caution(f"{text}.") if leans or (misfit and fills_in) else f"{text}."

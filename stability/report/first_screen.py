@@ -15,6 +15,7 @@ from stability.report.sections.instruments import people
 from stability.report.tables import Description, Estimates, is_whole
 from stability.report.wording import (
     Format,
+    capitalised,
     columns_of,
     counted,
     decimal,
@@ -93,39 +94,41 @@ def _verdict(top: Headline[Any]) -> str:
         return f"{found}."
     both = own.merge(shares[shares["source"] == MODEL], on="trait", suffixes=("", "_model"))
     more, less = both["lower"] > both["upper_model"], both["upper"] < both["lower_model"]
-    gap = "the typical gap between models"
-    if more.any() and less.any():
-        return (
-            f"Changing {name} moves {more.sum()} of a model's {len(both)} {top.noun} by more than "
-            f"{gap}, and {less.sum()} by less{rest}."
-        )
+    model = "the choice of model"
     if not (clear := (more | less).sum()):
-        return f"It is unclear whether {name} or the choice of model moves {noun} more{rest}."
-    moved = f"a model's {top.noun}"
-    if clear < len(both):
-        moved = f"{clear} of a model's {len(both)} {top.noun}"
-    if more.any():
-        return f"Changing {name} moves {moved} by more than {gap}{rest}."
+        return f"It is unclear whether {name} or {model} moves {noun} more{rest}."
+    agreeing = more if more.any() else less
+    moved = noun if agreeing.all() else f"{agreeing.sum()} of the {len(both)} {top.noun}"
+    found = (
+        f"{capitalised(name)} moves {moved} {'more' if more.any() else 'less'} than {model} does"
+    )
+    if agreeing.sum() < clear:
+        return f"{found}, and {less.sum()} of them less{rest}."
     # Without repeats, any part of the residual may be an effect of the prompt.
     unexplained = shares[shares["source"] == "residual"].set_index("trait")["mean"]
     if (less & (both["mean"] + both["trait"].map(unexplained) >= both["mean_model"])).any():
         rest = f", unless it also causes the {spanned(unexplained)} that is left unexplained"
-    return f"Changing {name} moves {moved} by less than {gap}{rest}."
+    return f"{found}{rest}."
 
 
 def _split(top: Headline[Any]) -> str:
     """Every source's share, the largest first."""
     left_over = top.shares["source"].isin(LEFT_OVER)
     by_name = top.shares[~left_over].groupby("name")["mean"]
-    parts = [
-        f"{name} {'for' if place else 'accounts for'} {spanned(by_name.get_group(name))}"
-        for place, name in enumerate(by_name.mean().sort_values(ascending=False).index)
+    names = by_name.mean().sort_values(ascending=False).index
+    parts = [f"{name} for {spanned(by_name.get_group(name))}" for name in names]
+    several = top.shares["trait"].nunique() > 1
+    of = "the scores" if several else f"the {top.noun}"
+    parts[:1] = [
+        f"{name} accounts for {spanned(by_name.get_group(name))} of the variation in {of}"
+        for name in names[:1]
     ]
-    rest = "".join(
-        f"; {spanned(own)} is {name}" for name, own in top.shares[left_over].groupby("name")["mean"]
-    )
-    of = "each trait's score" if top.shares["trait"].nunique() > 1 else f"the {top.noun}"
-    return f"Of the variation in {of}, {joined(parts, len(parts))}{rest}."
+    rest = [
+        f"{spanned(own)} is {name}" + " of the same prompt" * (source == "noise")
+        for (source, name), own in top.shares[left_over].groupby(["source", "name"])["mean"]
+    ]
+    text = "; ".join(filter(None, [joined(parts, len(parts)), *rest]))
+    return f"Depending on the trait, {text}." if several else f"{capitalised(text)}."
 
 
 def _claim(top: Headline[Estimates]) -> str:
@@ -136,8 +139,8 @@ def _claim(top: Headline[Estimates]) -> str:
     trait, first = next(iter(comparisons.items()))
     if len(first.scores) == 1:
         score = with_interval(next(first.scores.itertuples()), decimal, "estimate", "95% interval ")
-        on = f" on {trait}" if trait else ""
-        return f"The model's mean score{on} is {score}, {_allowing_for(first.sampled)}."
+        on, allowed = f" on {trait}" * bool(trait), _others(first.sampled) or "chance"
+        return f"The model's mean score{on} is {score}, allowing for {allowed}."
     pairs = pd.concat(own.differences for own in comparisons.values()).query("kind == 'raw'")
     over_ideas, on_these = (
         int(((pairs[f"{kind}lower"] > 0) | (pairs[f"{kind}upper"] < 0)).sum())
@@ -145,15 +148,16 @@ def _claim(top: Headline[Estimates]) -> str:
     )
     clear = on_these if IDEA in first.sampled else over_ideas
     on = " on a trait" if len(comparisons) > 1 else f" on {trait}" * bool(trait)
+    others = _others(facet for facet in first.sampled if facet != IDEA)
     text = (
-        f"A claim such as {_example(top)} is supported in {clear or 'none'} of "
-        f"{counted(len(pairs), 'comparison')} of two models{on}, "
-        + _allowing_for(facet for facet in first.sampled if facet != IDEA)
+        f"Of {counted(len(pairs), 'comparison')} of two models{on}, {clear or 'none'} "
+        f"{'support' if clear > 1 else 'supports'} a claim such as {_example(top)}"
+        + (f" that would hold with {others}" if others else " beyond chance")
     )
     if 0 < clear <= _BY_CHANCE * len(pairs):
-        return f"{text}, which is no more than chance alone would give."
+        return f"{text}, which is no more than luck would give."
     if over_ideas < clear:
-        return f"{text}, and in {over_ideas or 'none'} if it must hold for other questions too."
+        return f"{text}; {over_ideas or 'none'} would hold with other questions too."
     return f"{text}."
 
 
@@ -168,9 +172,9 @@ def _example(top: Headline[Any]) -> str:
     return f"“model X {'is more accurate' if top.of_accuracy else 'scores higher'} than model Y”"
 
 
-def _allowing_for(facets: Iterable[str]) -> str:
+def _others(facets: Iterable[str]) -> str:
     nouns = joined(noun_for(facet, plural=True) for facet in facets)
-    return f"allowing for other {nouns} like these" if nouns else "allowing for chance"
+    return nouns and f"other {nouns} like these"
 
 
 def _flips(top: Headline[Estimates]) -> str:
@@ -184,9 +188,9 @@ def _flips(top: Headline[Estimates]) -> str:
     chance = triage["mean"][triage["cause"] == ANY].mean()
     meaning = "usually shows" if chance < _STEADY else "is weak evidence of"
     return (
-        "Asked a question twice, each time with any of the study's prompts, a model gives two "
-        f"different answers {whole_percent(chance)} of the time, so a single reply {meaning} "
-        "what it “prefers”."
+        "Asked the same question twice, with prompts picked at random from this study, a model "
+        f"gives two different answers {whole_percent(chance)} of the time, so a single reply "
+        f"{meaning} what it “prefers”."
     )
 
 

@@ -14,6 +14,7 @@ from stability.report.figures.chart import Axis, Bar, Chart, Interval, Row
 from stability.report.figures.palette import USUAL
 from stability.report.tables import Description, Estimates
 from stability.report.wording import (
+    capitalised,
     intervals,
     joined,
     noun_for,
@@ -22,6 +23,7 @@ from stability.report.wording import (
     whole_percent,
 )
 from stability.study.design.cells import Cells
+from stability.study.design.factors import Design
 from stability.study.names import IDEA, MODEL
 
 ASKING, PERSONA = "asking", "profile"
@@ -126,11 +128,7 @@ class Headline[Results: (Description, Estimates)]:
 
     def described(self, source: str) -> str:
         """A source's name, with the facets that it stands for where the name does not say."""
-        factors = (f for label in self.labels for f in self.results.model(label).design.factors)
-        nouns = [[*map(noun_for, f.facets)] for f in factors if source_of((f,)) == source]
-        if source == "confounded":
-            return f"{_NAMES[source]} ({', '.join(dict.fromkeys(map(' with '.join, nouns)))})"
-        return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)
+        return _described(source, [self.results.model(label).design for label in self.labels])
 
     def _of_traits(self, label: str) -> pd.DataFrame:
         """Terms' errors are added as if independent; scripts/verdict_coverage.py measures that."""
@@ -146,7 +144,7 @@ class Headline[Results: (Description, Estimates)]:
 
     def _bars(self, caption: str) -> Figure:
         table: pd.DataFrame = self.shares
-        names = [_capitalised(self.described(source)) for source in table["source"]]
+        names = [capitalised(self.described(source)) for source in table["source"]]
         rows = [
             Row(
                 name,
@@ -168,14 +166,18 @@ class Headline[Results: (Description, Estimates)]:
         chart = from_tables.stacked_bars(
             shown.rename(columns=names), stripes, "Share of the variation", whole_percent
         )
-        numbers = shown.fillna(0).map(whole_percent).rename(columns=_NAMES).reset_index()
+        numbers = shown.fillna(0).map(whole_percent).rename(columns=names).reset_index()
         caption += part_of(shown, shares, "first", "traits")
-        return Figure(caption, chart, numbers.rename(columns=_capitalised))
+        return Figure(caption, chart, numbers.rename(columns=capitalised))
 
     def _colour(self, source: str) -> list[str]:
         usual = USUAL.get("perturbation" if source == ASKING else source)
         return [usual] if usual else self.results.palette.stripes(source)
 
 
-def _capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
+def _described(source: str, designs: list[Design]) -> str:
+    factors = (factor for design in designs for factor in design.factors)
+    nouns = [[*map(noun_for, own.facets)] for own in factors if source_of((own,)) == source]
+    if source == "confounded":
+        return f"{_NAMES[source]} ({', '.join(dict.fromkeys(map(' with '.join, nouns)))})"
+    return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)

@@ -328,7 +328,11 @@ class Estimates(_Results):
 
     @cached_property
     def models(self) -> Mapping[str, BoundModel]:
-        return {label: posterior.model for label, posterior in self.fit.posteriors.items()}
+        from stability.posterior.pooled_categories import pooled_categories
+
+        fitted = self.fit.posteriors.values()
+        whole = pooled_categories(self.study, fitted)
+        return {own.model.key.label: own.model for own in (*fitted, whole) if own}
 
     @cached_property
     def comparisons(self) -> dict[str, "Comparison"]:

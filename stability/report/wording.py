@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from stability.study.names import ALL
+from stability.study.names import ALL, IDEA, MODEL
 from stability.study.study import Study
 
 NOT_ESTIMABLE = "not estimable"
@@ -74,6 +74,10 @@ def with_interval(
         return NOT_ESTIMABLE
     if math.isnan(row.lower):
         return f"{written(estimate)} (no interval)"
+    if (
+        max(estimate - row.lower, row.upper - estimate) < 1e-9
+    ):  # Nothing was sampled, so the value is exact.
+        return written(estimate)
     return f"{written(estimate)} ({label}{written(row.lower)} to {written(row.upper)})"
 
 
@@ -118,6 +122,11 @@ def joined(names: Iterable[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the capitals of names alone."""
+    return text[:1].upper() + text[1:]
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
@@ -131,6 +140,7 @@ def noun_for(facet: str, *, plural: bool = False) -> str:
 def design_of(study: Study) -> str:
     """As in `4 models, 12 questions and 3 personas`."""
     sizes = {facet: len(study.answers[facet].cat.categories) for facet in study.facets}
+    sizes = {facet: n for facet, n in sizes.items() if n > 1 or facet in (MODEL, IDEA)}
     return joined((f"{n:,} {noun_for(f, plural=n > 1)}" for f, n in sizes.items()), len(sizes))
 
 

@@ -50,7 +50,7 @@ from stability.study.study import Study
 if TYPE_CHECKING:
     from arviz import ELPDData
 
-_RECORDED = ("llm-stability", "scipy", "nutpie", "numba", "numpy", "pandas", "arviz")
+_RECORDED = ("llm-stability", "scipy", "numba", "numpy", "pandas", "arviz")
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,9 +65,20 @@ def survey():
 def test_a_mixed_survey_opens_with_all_its_questions(survey):
     shares = st.moment_shares(survey).set_index(["scale", "term"])["estimate"]
     text = text_of(None, survey)
-    assert "(prompt variant) moves a model's ratings by more than" in text
+    assert "(prompt variant) moves the ratings more than" in text
     assert f"{shares['score[all questions]', 'noise']:.0%} is chance between repeats" in text
     assert "the shares cover 6 of the 9 questions" in text
+
+
+@pytest.mark.parametrize(("scale", "blocks"), [("score", 2), ("category", 3)])
+def test_a_mixed_survey_is_reported_whole_with_its_blocks_as_details(
+    survey, scale, blocks, tmp_path
+):
+    page = Page(st.write_report(quick(survey, scale).fit, tmp_path))
+    drawn = {text.partition(":")[0] for text in page.plot_texts if text.startswith(scale)}
+    assert f"{scale}[all questions]" in drawn
+    assert f"Shares: {scale}" in page.texts
+    assert f"We took {blocks} blocks of them" in page.text
 
 
 def test_with_people_it_opens_with_the_distance_from_them(survey):
@@ -87,20 +98,20 @@ def test_ratings_open_with_shares_that_make_up_the_whole(plain_fit, plain_estima
         plain_fit.way_of_asking()["mean"].item()
     )
     text = text_of(plain_estimates, real(plain_fit.study))
-    assert f"in the ratings, the question accounts for {terms['idea']:.0%}" in text
+    assert f"The question accounts for {terms['idea']:.0%} of the variation in the ratings" in text
     assert f"{terms['noise']:.0%} is chance between repeats" in text
 
 
 def test_an_inventory_opens_with_its_traits_and_never_averages_them(inventory):
     text = text_of(inventory)
-    assert "Changing the persona moves a model's trait scores by more than the typical gap" in text
+    assert "The persona moves the trait scores more than the choice of model does" in text
     assert "way of asking" not in text
     table = inventory.score_decomposition
     persona = table[table["term"].isin(["profile", "model:profile"])].groupby("subscale")["mean"]
     shares = Headline(inventory).shares.query("source == 'profile'").set_index("trait")["mean"]
     assert shares.to_dict() == pytest.approx(persona.sum().to_dict())
     assert list(inventory.comparisons) == ["warmth", "drive"]
-    assert "supported in 1 of 2 comparisons of two models on a trait" in text
+    assert "Of 2 comparisons of two models on a trait, 1 supports a claim" in text
 
 
 def test_choices_open_with_the_category_and_name_their_problems():
@@ -126,7 +137,7 @@ def test_a_benchmark_opens_with_accuracy():
     for text in (text_of(estimates), text_of(None, study)):
         assert f"Accuracy runs from {low:.1%} for m0 to {high:.1%} for m1" in text
     assert Headline(estimates).labels == ["accuracy"]
-    assert "“model X is more accurate than model Y” is supported in 1 of 1" in text_of(estimates)
+    assert "1 supports a claim such as “model X is more accurate than" in text_of(estimates)
 
 
 def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
@@ -145,11 +156,11 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
 @pytest.mark.parametrize(
     ("model", "left_over", "expected"),
     [
-        ((0.1, 0.05, 0.19), "noise", "ratings by more than the typical gap between models."),
+        ((0.1, 0.05, 0.19), "noise", "ratings more than the choice of model does."),
         ((0.1, 0.05, 0.21), "noise", "It is unclear whether"),
-        ((0.5, 0.41, 0.60), "noise", "ratings by less than the typical gap between models."),
-        ((0.45, 0.41, 0.5), "residual", "models, unless it also causes the 20% that is left"),
-        ((0.6, 0.51, 0.70), "residual", "ratings by less than the typical gap between models."),
+        ((0.5, 0.41, 0.60), "noise", "ratings less than the choice of model does."),
+        ((0.45, 0.41, 0.5), "residual", "model does, unless it also causes the 20% that is left"),
+        ((0.6, 0.51, 0.70), "residual", "ratings less than the choice of model does."),
     ],
 )
 def test_the_verdict_needs_intervals_that_are_apart(plain_estimates, model, left_over, expected):

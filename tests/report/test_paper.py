@@ -37,6 +37,12 @@ def test_the_paragraph_gives_the_model_its_convergence_and_what_failed(plain_fit
         assert words in unsound
 
 
+def test_the_paragraph_names_the_sampler_that_made_the_fit(plain_fit, plain_estimates):
+    assert "Hamiltonian Monte Carlo" in methods.paragraph(Headline(plain_estimates))
+    earlier = replace(plain_fit, versions={"llm-stability": "0.1", "nutpie": "0.16"})
+    assert "No-U-Turn" in methods.paragraph(Headline(altered(plain_estimates, fit=earlier)))
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")
 def test_the_latex_compiles(plain_estimates, tmp_path):
     table = Table(AWKWARD, pd.DataFrame({AWKWARD: [AWKWARD, "*"]}))

@@ -60,6 +60,10 @@ def paragraph(top: Headline[Estimates]) -> str:
 def _data(study: Study) -> Iterator[str]:
     replies = int(study.replies.sum())
     yield f"We analysed {counted(replies, 'reply', 'replies')} from {design_of(study)}."
+    if study.deterministic:
+        yield "We took each prompt's answer to be deterministic."
+    elif any(cells.exact.any() for cells in study.blocks):
+        yield "Where a reply gave the options' probabilities, we took them as known."
     valid = study.replies[study.answers["status"] == "valid"].sum() / replies
     if not study.provenance.validity_known:
         yield "The source had dropped or retried invalid replies, so their rate is unknown."
@@ -117,19 +121,24 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
 
 
 def _sampling(top: Headline[Estimates]) -> Iterator[str]:
+    from stability.sampling.draws import MAX_RHAT, MAX_RHAT_OF_SHARES, TARGET_ESS
+
     verdicts = [
         top.results.diagnostics[own] for n in top.labels for own in top.results.fitted_for(n)
     ]
     least = "at least " * (len({own.draws for own in verdicts}) > 1)
-    sampler = "Hamiltonian Monte Carlo, with trajectories of random length and a Metropolis test,"
+    sampler = "Hamiltonian Monte Carlo (trajectories of random length, with a Metropolis test)"
     if nutpie := top.results.fit.versions.get("nutpie"):  # Only earlier releases' fits have it.
-        sampler = f"The No-U-Turn sampler (nutpie {nutpie})"
+        sampler = f"the No-U-Turn sampler (nutpie {nutpie})"
     yield (
-        f"{sampler} ran "
-        f"{verdicts[0].chains} chains of {least}{min(own.draws for own in verdicts):,} draws after "
-        f"warm-up, with {counted(sum(own.divergences for own in verdicts), 'divergence')}; the "
-        f"smallest effective sample size was {min(own.min_ess for own in verdicts):,.0f} and "
-        f"the largest R-hat {max(own.max_rhat for own in verdicts):.3f}."
+        f"We ran {verdicts[0].chains} chains of {sampler}, with {least}"
+        f"{min(own.draws for own in verdicts):,} draws each after warm-up and "
+        f"{counted(sum(own.divergences for own in verdicts), 'divergence')} in all."
+    )
+    yield (
+        f"The smallest effective sample size was {min(own.min_ess for own in verdicts):,.0f} and "
+        f"the largest R-hat {max(own.max_rhat for own in verdicts):.3f}; we required at least "
+        f"{TARGET_ESS}, and at most {MAX_RHAT_OF_SHARES} for shares and {MAX_RHAT} otherwise."
     )
     if not all(own.converged for own in verdicts):
         yield "The chains had NOT converged."
