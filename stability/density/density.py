@@ -78,6 +78,15 @@ class Density:
             self.by_effect(chosen)[effect][...] = True
         return chosen
 
+    @cached_property
+    def top_level(self) -> np.ndarray:
+        """Where the `multipliers` and the LLMs' own parameters are in the vector."""
+        chosen = self.multipliers.copy()
+        for effects in self.family.llm_effects.values():
+            for effect in effects:
+                self.by_effect(chosen)[effect][...] = True
+        return np.flatnonzero(chosen)
+
     def by_effect(self, vector: np.ndarray) -> dict[Effect, np.ndarray]:
         """Views of a value for each parameter, in the shape of each effect's free parameters."""
         effects = self.family.effects

@@ -17,7 +17,7 @@ from stability.density.kernels.compile import kernel
 from stability.density.kernels.effects import add_prior, fill_effects
 from stability.sampling import compile_ahead
 from stability.sampling.evaluator import Evaluator
-from stability.sampling.metric import Metric, velocity
+from stability.sampling.metric import Metric, drift, kick
 
 _KICK = 0.391008575
 _DRIFT = _KICK / (6 * _KICK - 1)
@@ -58,20 +58,15 @@ def _integrate(
     steps: int,
 ) -> float:
     """Move along a trajectory in place, and return the log density at its end."""
-    value, scales = 0.0, metric.scales
+    value = 0.0
     for _ in range(steps):
-        for stage in range(len(_DRIFTS)):
-            kick, drift = step * _KICKS[stage], step * _DRIFTS[stage]
-            for i in range(len(position)):
-                momentum[i] += kick * scales[i] * gradient[i]
-            speed = velocity(momentum, metric)
-            for i in range(len(position)):
-                position[i] += drift * scales[i] * speed[i]
-            value = density(np.intp(position.ctypes.data), np.intp(gradient.ctypes.data), data)
+        for stage in range(len(_KICKS)):
+            kick(momentum, gradient, metric, step * _KICKS[stage])
+            if stage < len(_DRIFTS):
+                drift(position, momentum, metric, step * _DRIFTS[stage])
+                value = density(np.intp(position.ctypes.data), np.intp(gradient.ctypes.data), data)
             if not math.isfinite(value):
                 return np.nan
-        for i in range(len(position)):
-            momentum[i] += step * _KICKS[-1] * scales[i] * gradient[i]
     return value
 
 

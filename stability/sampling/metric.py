@@ -1,4 +1,5 @@
-"""The mass matrix: a scale for each parameter, and a few directions that need more or less."""
+"""The mass matrix: a scale for each parameter, a full matrix for those that many effects depend on,
+and a few further directions that need more or less."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -7,75 +8,128 @@ import numpy as np
 
 from stability.density.kernels.compile import kernel
 
-_ITERATIONS, _MOST_DIRECTIONS = 60, 16
+_ITERATIONS, _MOST_DIRECTIONS = 40, 12
+_MOST_IN_BLOCK = 400  # Each costs a few gradients.
 _ROUND_ENOUGH = (0.3, 5.0)  # curvatures that need no direction of their own
-_LEAST_CURVATURE = 0.003
+_LEAST_CURVATURE, _LEAST_IN_BLOCK = 0.003, 1e-5
+
+type Product = Callable[[np.ndarray], np.ndarray]  # of a matrix and a vector
 
 
 class Metric(NamedTuple):
-    """The posterior's covariance is taken to be S(I + V'(diag(w)² - I)V)S."""
+    """The posterior's covariance is taken to be SB(I + V'(diag(w)² - I)V)BS."""
 
     scales: np.ndarray  # S
+    block: np.ndarray  # the parameters for which B is not the identity ...
+    block_root: np.ndarray  # ... but this symmetric matrix
     directions: np.ndarray  # V, whose rows are orthonormal
     widths: np.ndarray  # w
 
     @classmethod
     def diagonal(cls, scales: np.ndarray) -> Self:
-        return cls(scales, np.empty((0, len(scales))), np.empty(0))
+        no_block = np.empty(0, np.int64), np.empty((0, 0))
+        return cls(scales, *no_block, np.empty((0, len(scales))), np.empty(0))
 
     def momentum(self, rng: np.random.Generator) -> np.ndarray:
-        """A fresh one, for the parameters divided by their scales."""
+        """A fresh one, in the coordinates that S and B have made rounder."""
         normal = rng.standard_normal(len(self.scales))
-        return _stretched(normal, self.directions, 1 / self.widths)
+        return normal + ((1 / self.widths - 1) * (self.directions @ normal)) @ self.directions
 
     def kinetic_energy(self, momentum: np.ndarray) -> float:
-        return np.square(_stretched(momentum, self.directions, self.widths)).sum() / 2
+        return (momentum @ momentum + (self.widths**2 - 1) @ (self.directions @ momentum) ** 2) / 2
+
+    def times_block(self, vectors: np.ndarray) -> np.ndarray:
+        mixed = vectors.copy()
+        mixed[..., self.block] = vectors[..., self.block] @ self.block_root
+        return mixed
 
 
 @kernel
-def velocity(momentum: np.ndarray, metric: Metric) -> np.ndarray:
-    return _stretched(momentum, metric.directions, metric.widths * metric.widths)
+def kick(momentum: np.ndarray, gradient: np.ndarray, metric: Metric, step: float) -> None:
+    scales, block, root, _, _ = metric
+    for i in range(len(momentum)):
+        momentum[i] += step * scales[i] * gradient[i]
+    for i in range(len(block)):
+        beyond = -scales[block[i]] * gradient[block[i]]
+        for j in range(len(block)):
+            beyond += root[i, j] * scales[block[j]] * gradient[block[j]]
+        momentum[block[i]] += step * beyond
 
 
 @kernel
-def _stretched(vector: np.ndarray, directions: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    result = vector.copy()
-    for j in range(len(factors)):
+def drift(position: np.ndarray, momentum: np.ndarray, metric: Metric, step: float) -> None:
+    scales, block, root, directions, widths = metric
+    speed = momentum.copy()
+    for j in range(len(widths)):
         along = 0.0
-        for i in range(len(vector)):
-            along += directions[j, i] * vector[i]
-        along *= factors[j] - 1
-        for i in range(len(vector)):
-            result[i] += along * directions[j, i]
-    return result
+        for i in range(len(speed)):
+            along += directions[j, i] * momentum[i]
+        along *= widths[j] * widths[j] - 1
+        for i in range(len(speed)):
+            speed[i] += along * directions[j, i]
+    for i in range(len(speed)):
+        position[i] += step * scales[i] * speed[i]
+    for i in range(len(block)):
+        beyond = -speed[block[i]]
+        for j in range(len(block)):
+            beyond += root[i, j] * speed[block[j]]
+        position[block[i]] += step * scales[block[i]] * beyond
 
 
 def fitted_metric(
     scales: np.ndarray,
-    curvature_along: Callable[[np.ndarray], np.ndarray],
+    block: np.ndarray,
+    curvature_along: Product,
     gradients: np.ndarray,
     rng: np.random.Generator,
+) -> Metric:
+    """`curvature_along` multiplies by minus the mean Hessian, and `gradients` are at draws."""
+    metric = Metric.diagonal(scales)
+    if 0 < len(block) <= _MOST_IN_BLOCK:
+        metric = _with_block(metric, block, curvature_along, gradients * scales)
+
+    def rounder(vector: np.ndarray) -> np.ndarray:
+        return metric.times_block(scales * curvature_along(scales * metric.times_block(vector)))
+
+    return _with_directions(metric, rounder, metric.times_block(gradients * scales), rng)
+
+
+def _with_block(
+    metric: Metric, block: np.ndarray, curvature_along: Product, gradients: np.ndarray
+) -> Metric:
+    """The answers may fix an SD times each LLM's sensitivity far better than either alone."""
+    scales, every = metric.scales, np.arange(len(metric.scales))
+    hessian = np.array([(scales * curvature_along(scales * (every == i)))[block] for i in block])
+    curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+    curvatures = _measured_again(curvatures, gradients[:, block] @ axes).clip(min=_LEAST_IN_BLOCK)
+    return metric._replace(block=block, block_root=axes * curvatures**-0.5 @ axes.T)
+
+
+def _with_directions(
+    metric: Metric, curvature_along: Product, gradients: np.ndarray, rng: np.random.Generator
 ) -> Metric:
     """Add the directions in which the posterior is widest and narrowest, by Lanczos's method.
 
     Those involve many tables at once. For one, the answers fix the ratios of all effects far better
-    than their common size. `curvature_along` multiplies a vector by minus the mean Hessian, and
-    `gradients` are at points of the posterior.
+    than their common size.
     """
-    count = min(_ITERATIONS, len(scales))
-    basis, projected = np.empty((count, len(scales))), np.zeros((count, count))
-    vector = rng.standard_normal(len(scales))
+    size = len(metric.scales)
+    count, vector = min(_ITERATIONS, size), rng.standard_normal(size)
+    basis, projected = np.empty((count, size)), np.zeros((count, count))
     for i in range(count):
         for _ in range(2):  # Once leaves rounding errors that grow.
             vector -= basis[:i] @ vector @ basis[:i]
         basis[i] = vector / np.linalg.norm(vector)
-        vector = scales * curvature_along(scales * basis[i])
+        vector = curvature_along(basis[i])
         projected[i, : i + 1] = basis[: i + 1] @ vector
     curvatures, axes = np.linalg.eigh(projected)
-    # The search favours directions that happen to be extreme at its few points, so each is
-    # measured again: a gradient's variance is the mean curvature.
-    again = np.square((gradients * scales) @ basis.T @ axes).mean(axis=0)
-    curvatures = np.where(curvatures < 1, again, curvatures).clip(min=_LEAST_CURVATURE)
+    curvatures = _measured_again(curvatures, gradients @ basis.T @ axes).clip(min=_LEAST_CURVATURE)
     excess = np.maximum(_ROUND_ENOUGH[0] / curvatures, curvatures / _ROUND_ENOUGH[1])
     chosen = np.argsort(-excess)[: min(_MOST_DIRECTIONS, np.count_nonzero(excess > 1))]
-    return Metric(scales, axes[:, chosen].T @ basis, curvatures[chosen] ** -0.5)
+    return metric._replace(directions=axes[:, chosen].T @ basis, widths=curvatures[chosen] ** -0.5)
+
+
+def _measured_again(curvatures: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """A Hessian at a few points finds directions that are flat there by chance. So the flat ones
+    are measured again from the slopes along them, whose variance is the mean curvature."""
+    return np.where(curvatures < 1, np.square(slopes).mean(axis=0), curvatures)

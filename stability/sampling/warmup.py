@@ -92,7 +92,8 @@ def _metric(chains: Chains, points: np.ndarray) -> Metric:
         # The centring gives the effects a scale of one, but knows less about what multiplies them.
         rough, scales = density.multipliers, np.ones(density.size)
         scales[rough] = 1 / np.sqrt(0.5 + np.square(pooled[:, rough]).mean(axis=0))
-        return fitted_metric(scales, curvature_along, pooled, np.random.default_rng(chains.seed()))
+        rng = np.random.default_rng(chains.seed())
+        return fitted_metric(scales, density.top_level, curvature_along, pooled, rng)
 
 
 def _gradients(evaluate: Evaluator, points: np.ndarray) -> np.ndarray:

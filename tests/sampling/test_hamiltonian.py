@@ -42,7 +42,13 @@ class LogGammas(Evaluator):
 
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_draws_are_exact_even_with_coarse_steps_and_a_poor_metric():
-    metric = Metric(np.array([1.5, 0.5, 0.6]), np.array([[0.6, 0, 0.8]]), np.array([1.7]))
+    metric = Metric(
+        np.array([1.5, 0.5, 0.6]),
+        np.array([0, 1]),
+        np.array([[1, 0.3], [0.3, 1]]),
+        np.array([[0.6, 0, 0.8]]),
+        np.array([1.7]),
+    )
     stretch = run_chain(LogGammas(), np.zeros(3), Tuning(metric, 1.2, 3), 8000, seed=1)
     assert 0.3 < stretch.statistics["acceptance_rate"].mean() < 0.9
     standard = (stretch.positions - digamma(LogGammas.shapes)) / polygamma(
@@ -58,10 +64,20 @@ def test_the_metric_finds_a_wide_and_a_narrow_direction_among_many():
     curvatures[:2] = 0.01, 400
     precision = axes * curvatures @ axes.T
     gradients = rng.multivariate_normal(np.zeros(200), precision, 400)
-    metric = fitted_metric(np.ones(200), precision.dot, gradients, rng)
+    metric = fitted_metric(np.ones(200), np.arange(0), precision.dot, gradients, rng)
     order = np.argsort(-metric.widths)
     np.testing.assert_allclose(metric.widths[order], [10, 0.05], rtol=0.15)
     np.testing.assert_allclose(np.abs(metric.directions[order] @ axes[:, :2]), np.eye(2), atol=1e-3)
+
+
+def test_the_block_of_the_metric_undoes_a_ridge():
+    rng, precision, block = np.random.default_rng(0), np.eye(50), np.array([3, 20])
+    precision[np.ix_(block, block)] = [[1, 0.999], [0.999, 1]]
+    gradients = rng.multivariate_normal(np.zeros(50), precision, 400)
+    metric = fitted_metric(np.ones(50), block, precision.dot, gradients, rng)
+    rounded = metric.times_block(metric.times_block(precision).T)
+    np.testing.assert_allclose(rounded, np.eye(50), atol=0.15)
+    assert not len(metric.widths)
 
 
 def test_several_transitions_for_each_draw_thin_the_same_chain_and_keep_its_divergences():

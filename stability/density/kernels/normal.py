@@ -18,6 +18,8 @@ from stability.density.kernels.sums import Predictors, scatter_runs
 
 VARIANCE_FLOOR = 1e-4  # of the answers' variance
 
+_CHUNK = 512  # rows, which stay in the first-level cache
+
 
 class CellMeans(NamedTuple):
     """Rows come in strips, as in `kernels.multinomial`. Those that only fill a strip weigh zero."""
@@ -48,31 +50,36 @@ def normal(at: Predictors, slopes: Predictors, cells: CellMeans) -> np.ndarray:
         tau2[g] = math.exp(2 * (at.of_llms[noise_at, g % llms] + shift))
         omega2[g] = math.exp(2 * at.of_llms[0, g % llms]) if cells.has_cell_effect else 0.0
 
-    eta, between, within, terms = np.empty(rows), np.empty(rows), np.empty(rows), np.empty(rows)
-    for s in range(len(cells.runs)):
-        total = lanes(0.0)
-        for part in range(cells.runs.shape[1]):
-            total += strip(at.eta, cells.runs[s, part], 0)[0]
-        strip(eta, 0, LANES)[s] = total
-    for i in range(rows):
-        between[i], within[i] = omega2[cells.group[i]], tau2[cells.group[i]]
-    for i in range(rows):  # Each of the three arrays is overwritten with the slope on it.
-        weight, noise = cells.weight[i], within[i] + VARIANCE_FLOOR
-        variance = between[i] + noise_at * VARIANCE_FLOOR + noise * cells.noise_in_mean[i]
-        residual = cells.mean[i] - eta[i]
-        pull, misfit = residual / variance, cells.squares[i] / noise
-        terms[i] = (
-            -(weight * (log(variance) + residual * pull) + cells.freedom[i] * log(noise) + misfit)
-            / 2
+    terms, on_omega2, on_tau2 = np.empty(rows), np.zeros(groups), np.zeros(groups)
+    eta, between, within = np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
+    for first in range(0, rows, _CHUNK):
+        own, runs = slice(first, first + _CHUNK), cells.runs[first // LANES :][: _CHUNK // LANES]
+        group, weight, mean, own_terms = (
+            cells.group[own],
+            cells.weight[own],
+            cells.mean[own],
+            terms[own],
         )
-        eta[i], between[i] = weight * pull, weight * (pull * pull - 1 / variance) / 2
-        within[i] = between[i] * cells.noise_in_mean[i] + (misfit - cells.freedom[i]) / noise / 2
-
-    scatter_runs(slopes.eta, cells.runs, eta)
-    on_omega2, on_tau2 = np.zeros(groups), np.zeros(groups)
-    for i in range(rows):
-        on_omega2[cells.group[i]] += between[i]
-        on_tau2[cells.group[i]] += within[i]
+        part, freedom, squares = cells.noise_in_mean[own], cells.freedom[own], cells.squares[own]
+        for s in range(len(runs)):
+            total = lanes(0.0)
+            for run in range(runs.shape[1]):
+                total += strip(at.eta, runs[s, run], 0)[0]
+            strip(eta, 0, LANES)[s] = total
+        for i in range(len(group)):
+            between[i], within[i] = omega2[group[i]], tau2[group[i]]
+        for i in range(len(group)):  # Each of the three arrays is overwritten with the slope on it.
+            noise = within[i] + VARIANCE_FLOOR
+            variance = between[i] + noise_at * VARIANCE_FLOOR + noise * part[i]
+            residual, precision, misfit = mean[i] - eta[i], 1 / variance, squares[i] / noise
+            pull, of_variance = residual * precision, freedom[i] * log(noise) + misfit
+            own_terms[i] = -(weight[i] * (log(variance) + residual * pull) + of_variance) / 2
+            eta[i], between[i] = weight[i] * pull, weight[i] * (pull * pull - precision) / 2
+            within[i] = between[i] * part[i] + (misfit - freedom[i]) / noise / 2
+        scatter_runs(slopes.eta, runs, eta)
+        for i in range(len(group)):
+            on_omega2[group[i]] += between[i]
+            on_tau2[group[i]] += within[i]
     for g in range(groups):
         slopes.of_llms[0, g % llms] += 2 * omega2[g] * on_omega2[g]
         slopes.of_llms[noise_at, g % llms] += 2 * tau2[g] * on_tau2[g]
