@@ -97,7 +97,9 @@ class Density:
         """Space for one evaluation at a time."""
         pull, precision = self.layout.approximation
         planes = aligned_full(PLANES * len(pull), 0.0).reshape(PLANES, -1)
-        return Rows(planes, aligned_full(len(precision), 0.0))
+        return Rows(
+            planes, aligned_full(len(precision), 0.0), np.ones(len(self.layout.k_weights) + 1)
+        )
 
     def sds(self, positions: np.ndarray) -> np.ndarray:
         """Each σ, with its sign."""

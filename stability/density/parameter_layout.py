@@ -101,6 +101,9 @@ def build_layout(family: Family) -> ParameterLayout:
             if of_llms
             else (size, size, size, 1)
         ),
+        k_weights=np.zeros(
+            (len(family.model.scaled_terms), 1 + (of_llms[0].shape[0] if of_llms else 1))
+        ),
         term_starts=table_starts(effects)[: len(family.model.terms) + 1 if directions.size else 0],
         directions=directions,
     )
@@ -181,6 +184,8 @@ def _segments(family: Family, effect: Effect, places: dict[Effect, np.ndarray]) 
         sensitivities = sensitivities_at(family, scaled) + llms
         if term.seen is not None:
             firsts = np.searchsorted(term.seen, math.prod(scaled.shape) * llms)
+    with_k = term and (term if term.scaled_by else shared and term.deviates_from)
+    scaled_term = family.model.scaled_terms.index(with_k) if with_k else -1
     start, lengths = parameter_starts(family)[number], np.diff([*firsts, own.shape[1]])
     for sd_name, scale, among in effect.contrasts:
         sd_at = family.sd_names.index(sd_name) if effect.pooled else -1
@@ -189,7 +194,7 @@ def _segments(family: Family, effect: Effect, places: dict[Effect, np.ndarray]) 
             for first, length, at in zip(firsts, lengths, sensitivities, strict=True):
                 if length:
                     where = start + c * own.shape[1] + first, length, own[c, first], known
-                    yield *where, sd_at, at, scale, effect.mean
+                    yield *where, sd_at, at, scaled_term, scale, effect.mean
 
 
 def _free_slots(effect: Effect) -> np.ndarray:

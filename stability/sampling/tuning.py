@@ -112,16 +112,19 @@ def recentred(
         )
         for effect, precision in zip(_probed(density), total.precisions, strict=True)
     }
+    k_weights = density.layout.k_weights
     if family.sensitivity_effects:
         sharpness, deviation = family.sensitivity_effects
         g = (total.sensitivities / count).reshape(deviation.shape)
-        informed = _pass_to_shared_tables(family, quadratics, sds, g)
+        informed, weights = _pass_to_shared_tables(family, quadratics, sds, g)
+        k_weights = np.column_stack([weights, -(weights * np.log(g)).sum(axis=1)])
         # Each effect that the answers determine says about as much about ln g as one observation.
         precision = deviation.dimensions[1].of_parameters(informed.T).T.reshape(-1, 1, 1)
         quadratics[deviation] = _around(totals[deviation], 0, precision)
         net = _net_of(quadratics[deviation], sds[deviation])[0]
         quadratics[sharpness] = _summed(net, np.ones(len(g)), (1, len(g), -1))
-    return replace(density, layout=with_centring(family, density.layout, quadratics))
+    layout = with_centring(family, density.layout, quadratics)
+    return replace(density, layout=layout._replace(k_weights=k_weights))
 
 
 def _around(point: np.ndarray, slope: np.ndarray | int, precision: np.ndarray) -> Quadratic:
@@ -133,12 +136,13 @@ def _pass_to_shared_tables(
     quadratics: dict[Effect, Quadratic],
     sds: dict[Effect, np.ndarray],
     sensitivities: np.ndarray,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """Add the shared tables' quadratics, which follow from those of the LLMs' deviations.
 
-    Returns (scaled term, LLM): how many of its own effects the answers determine.
+    Returns, for each scaled term and LLM, how many of its own effects the answers determine, and
+    its part of what they say about the shared table.
     """
-    shared_of, informed = shared_tables(family), np.zeros(sensitivities.shape)
+    shared_of, (informed, weights) = shared_tables(family), np.zeros((2, *sensitivities.shape))
     for effect, term in zip(family.effects, family.model.terms, strict=False):
         if not term.deviates_from:
             continue
@@ -150,7 +154,9 @@ def _pass_to_shared_tables(
             shape = contrasts // width_of(family, effect), llms, -1
             quadratics[shared_of[effect]] = _summed(net, sensitivities[row], shape)
             informed[row] = determined.reshape(shape).sum(axis=(0, 2))
-    return informed
+            said = np.einsum("rii->r", net.precision).reshape(shape).sum(axis=(0, 2))
+            weights[row] = said * sensitivities[row] ** 2
+    return informed, weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300)
 
 
 def _positive_part(precision: np.ndarray) -> np.ndarray:

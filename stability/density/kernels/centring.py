@@ -32,6 +32,9 @@ class Rows(NamedTuple):
 
     planes: np.ndarray  # (plane, effect)
     root: np.ndarray  # M, laid out like H
+    k: (
+        np.ndarray
+    )  # of each scaled term, as in `kernels.effects`; and last a 1, for all other tables
 
 
 @kernel

@@ -9,6 +9,9 @@ Most segments have g = 1. An LLM's own deviations from a shared table S have its
 g·S is the `known` part of the total that the answers bear on. So S, and g too, must be filled in
 before them, which is why the segments are dealt with in stages.
 
+The answers fix g·S far better than S. So a shared table is centred as k·S, where k is a weighted
+geometric mean of the LLMs' g that warm-up chooses. Its s is then k·σ, and its effects are s·ε / k.
+
 σ has a sign, which changes nothing and is dropped: its prior is normal, so |σ| is half-normal.
 A large σ is thus sampled like ln σ, but a negligible one has no long tail for a chain to stray in.
 All tables lie end to end in one flat array, followed by the sensitivities.
@@ -48,6 +51,7 @@ SEGMENT = np.dtype(
         ("shared", "i8"),  # the place of its S, or -1
         ("sd_at", "i8"),  # where its x is in the vector, or -1 if σ is fixed
         ("sensitivity_at", "i8"),  # where its g is in the flat array, or -1
+        ("scaled_term", "i8"),  # whose k applies to it, or to its S; or -1
         ("fixed_sd", "f8"),
         ("mean", "f8"),
     ]
@@ -77,8 +81,21 @@ class ParameterLayout(NamedTuple):
     slot: np.ndarray  # for each parameter: its place in the flat array
     reflections: np.ndarray  # rows of (start, outer, stride, length, inner)
     sensitivities: tuple[int, int, int, int]  # where sharpness, deviations and results start; LLMs
+    k_weights: np.ndarray  # (scaled term, LLM), and then a column for the constant in ln k
     term_starts: np.ndarray  # of the tables whose options are polynomial contrasts, and the end
     directions: np.ndarray  # the reflections that give those contrasts
+
+
+@kernel
+def _fill_sensitivities(layout: ParameterLayout, flat: np.ndarray, k: np.ndarray) -> None:
+    sharpness, deviations, results, llms = layout.sensitivities
+    for term, weights in enumerate(layout.k_weights):
+        log_k = weights[llms]
+        for m in range(llms):
+            log_g = flat[sharpness + m] + flat[deviations + term * llms + m]
+            flat[results + term * llms + m] = math.exp(log_g)
+            log_k += weights[m] * log_g
+        k[term] = math.exp(log_k)
 
 
 @kernel
@@ -86,20 +103,21 @@ def fill_effects(theta: np.ndarray, layout: ParameterLayout, rows: Rows, flat: n
     """Write every effect's table into `flat`."""
     for i in range(layout.size):
         flat[i] = 0
-    planes, (sharpness, deviations, results, llms) = rows.planes, layout.sensitivities
+    planes, k = rows.planes, rows.k
+    k[-1] = 1
     for number, stage in enumerate(layout.stages):
         if number == BEHIND_SENSITIVITIES:
-            for i in range(layout.size - results):
-                flat[results + i] = math.exp(flat[sharpness + i % llms] + flat[deviations + i])
+            _fill_sensitivities(layout, flat, k)
         segments = layout.segments[stage["first_segment"] : stage["end_segment"]]
         for segment in segments:
             at, start, place = segment["sd_at"], _at(segment["start"]), _at(segment["place"])
             sd = layout.sd_unit[at] * math.sinh(theta[at]) if at >= 0 else segment["fixed_sd"]
-            g = flat[segment["sensitivity_at"]] if segment["sensitivity_at"] >= 0 else 1.0
+            of_own, of_shared = segment["sensitivity_at"], segment["scaled_term"]
+            g = flat[of_own] if of_own >= 0 else k[of_shared]
             for i in range(_at(segment["length"])):
                 planes[SD, place + i], planes[Z, place + i] = g * sd, theta[start + i]
             if segment["shared"] >= 0:
-                shared = _at(segment["shared"])
+                shared, g = _at(segment["shared"]), g / k[of_shared]
                 for i in range(_at(segment["length"])):
                     planes[KNOWN, place + i] = (
                         g * planes[SD, shared + i] * planes[EPSILON, shared + i]
@@ -107,9 +125,10 @@ def fill_effects(theta: np.ndarray, layout: ParameterLayout, rows: Rows, flat: n
         to_effects(stage, layout.approximation, rows)
         for segment in segments:
             start, place, mean = _at(segment["start"]), _at(segment["place"]), segment["mean"]
+            over_k = 1 / k[segment["scaled_term"]] if segment["shared"] < 0 else 1.0
             for i in range(_at(segment["length"])):
                 effect = planes[SD, place + i] * planes[EPSILON, place + i]
-                flat[layout.slot[start + i]] = mean + effect
+                flat[layout.slot[start + i]] = mean + effect * over_k
         for r in range(stage["first_reflection"], stage["end_reflection"]):
             reflect(flat, layout.reflections[r])
     rotate_options(flat, layout.term_starts, layout.directions, True)
@@ -143,11 +162,12 @@ def add_prior(
         segments = layout.segments[stage["first_segment"] : stage["end_segment"]]
         for segment in segments:
             start, place = _at(segment["start"]), _at(segment["place"])
+            over_k = 1 / rows.k[segment["scaled_term"]] if segment["shared"] < 0 else 1.0
             for i in range(_at(segment["length"])):
-                planes[ON_EFFECT, place + i] += slopes[layout.slot[start + i]]
+                planes[ON_EFFECT, place + i] += slopes[layout.slot[start + i]] * over_k
         to_slopes(stage, layout.approximation, rows)
         for segment in segments:
-            _add_segment(segment, planes, flat, slopes, gradient)
+            _add_segment(segment, layout, rows, flat, slopes, gradient)
         if number == BEHIND_SENSITIVITIES:
             for i in range(layout.size - results):
                 slopes[sharpness + i % llms] += slopes[results + i]
@@ -163,9 +183,15 @@ def add_prior(
 
 @kernel
 def _add_segment(
-    segment: np.void, planes: np.ndarray, flat: np.ndarray, slopes: np.ndarray, gradient: np.ndarray
+    segment: np.void,
+    layout: ParameterLayout,
+    rows: Rows,
+    flat: np.ndarray,
+    slopes: np.ndarray,
+    gradient: np.ndarray,
 ) -> None:
     """Hand a segment's slopes on to its z, its ln σ, its S and its ln g."""
+    planes, term, (_, _, results, llms) = rows.planes, segment["scaled_term"], layout.sensitivities
     start, place, on_log_sd = _at(segment["start"]), _at(segment["place"]), 0.0
     for i in range(_at(segment["length"])):
         gradient[start + i] = planes[ON_Z, place + i]
@@ -174,9 +200,15 @@ def _add_segment(
         gradient[segment["sd_at"]] += on_log_sd
     at, on_log_g = segment["sensitivity_at"], on_log_sd
     if segment["shared"] >= 0:
-        shared, g = _at(segment["shared"]), flat[at] if at >= 0 else 1.0
+        shared, g = _at(segment["shared"]), (flat[at] if at >= 0 else 1.0) / rows.k[term]
         for i in range(_at(segment["length"])):
             planes[ON_EFFECT, shared + i] += g * planes[ON_KNOWN, place + i]
             on_log_g += planes[KNOWN, place + i] * planes[ON_KNOWN, place + i]
+    elif term >= 0:
+        on_log_k = on_log_sd
+        for i in range(place, place + _at(segment["length"])):
+            on_log_k -= planes[SD, i] * planes[EPSILON, i] * planes[ON_EFFECT, i]
+        for m in range(llms):
+            slopes[results + term * llms + m] += layout.k_weights[term, m] * on_log_k
     if at >= 0:
         slopes[at] += on_log_g
