@@ -204,6 +204,7 @@ def _accuracy(table: pd.DataFrame) -> tuple[str, Figure]:
     if len(gaps := (100 * (table["best"] - table["worst"])).clip(lower=0).dropna()):
         points = spanned(gaps, "{:.1f}".format)
         lead += f", and a model's best prompt beats its worst by {points} percentage points"
+        lead += ", depending on the model" * (" to " in points)
     return f"{lead}.", _with_numbers(accuracy.figure(table), ranked, percent)
 
 

@@ -393,10 +393,6 @@ class Estimates(_Results):
         """The rows of a table of diagnostics that bear on these scales."""
         return table[table["scale"].isin([own for n in labels for own in self.fitted_for(n)])]
 
-    def kinds_of(self, label: str) -> set[str]:
-        """The kinds of finding that the audit has for a scale's block."""
-        return set(self.audit["kind"][self.audit["block"] == self.model(label).cells.name])
-
 
 def choice_label(game: str) -> str:
     """What a game's choice model is called among the diagnostics."""

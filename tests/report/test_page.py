@@ -60,5 +60,5 @@ def test_the_page_stays_small_with_thirty_thousand_levels(tmp_path):
     page = write_report(st.Study.from_frame(frame, items=items), tmp_path)
     assert page.stat().st_size < 100_000
     assert len(pd.read_csv(tmp_path / "scores.csv")) > 29_000
-    assert "not estimable" in Page(page).texts
+    assert "Not estimable: consistency" in Page(page).text
     assert "nan" not in Page(page).text.split()

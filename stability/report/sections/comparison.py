@@ -121,11 +121,13 @@ def _scores(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
     table = comparison.scores.sort_values("estimate", ascending=False)
     yield method(comparison)
     yield from map(Alert, comparison.measurements.caveats)
-    yield (
-        "The naive interval takes every answer to be independent of the others. In scores.csv, "
-        "lower and upper are narrower than here, since they are for the same prompts, asked again."
-    )
-    yield Bullets([f"{name} is not tested: {why}." for name, why in comparison.untested.items()])
+    yield "The naive interval takes every answer to be independent of the others."
+    if not folded:
+        yield (
+            "In scores.csv, lower and upper are narrower than here, since they are for the same "
+            "prompts, asked again."
+        )
+        yield Bullets([f"{n} is not tested: {why}." for n, why in comparison.untested.items()])
     yield figure(comparison)
     rows = _written(table, comparison, table[["model"]])
     yield Table(
@@ -150,16 +152,18 @@ def _pairs(comparison: "Comparison", *, folded: bool) -> Iterator[Element]:
             "comparison_differences.csv",
             folded,
         )
-    if comparison.measurements.levelled is None:
+    if comparison.measurements.levelled is None and not folded:
         yield "A model's rating level can be removed only from a subscale, by the other ideas."
 
     signs = comparison.signs
     texts = signs["note"].where(signs["note"] != "", signs["probability"].map(probability))
     rows = signs[["model", "other"]].drop_duplicates().rename(columns=str.capitalize)
     for facet, own in texts.groupby(signs["facet"], sort=False):
-        rows[f"New {facet}"] = own.to_numpy()
-    caption = "The chance that a raw difference keeps its sign at one new level"
-    yield Table(caption, rows, "comparison_signs.csv", folded)
+        if not (folded and facet in comparison.untested):
+            rows[f"New {facet}"] = own.to_numpy()
+    if rows.shape[1] > 2:
+        caption = "The chance that a raw difference keeps its sign at one new level"
+        yield Table(caption, rows, "comparison_signs.csv", folded)
 
     ranks = comparison.ranks
     likeliest = ranks.loc[ranks.groupby("model", sort=False)["probability"].idxmax()]

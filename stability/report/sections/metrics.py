@@ -48,6 +48,9 @@ def per_model(description: Description) -> Iterator[Element]:
     yield Bullets(description.caveats)
     for metric in _TITLES:
         rows = description.metrics[description.metrics["metric"] == metric]
+        rows = rows[rows.groupby("facet")["estimate"].transform("count") > 0]
+        if rows.empty:  # The caveats above say why.
+            continue
         texts = rows.assign(text=intervals(rows, decimal, "estimate"))
         wide = texts.pivot(index="model", columns="facet", values="text")
         wide = wide.loc[rows["model"].unique(), rows["facet"].unique()]

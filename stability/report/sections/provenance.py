@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from itertools import compress
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from stability.study.study import Study
 
 _MOST_OPTION_SETS = 4
 _DESCRIBING = ("llm-stability", "numpy", "pandas", "scipy")
-_CASES = {"per idea": "per-idea options", "joint": "facets that were not crossed"}
+_CASES = ("few repeats", "per-idea options", "facets that were not crossed")
 
 
 @section("Input")
@@ -104,15 +105,21 @@ def estimand(estimates: Estimates) -> Iterator[Element]:
     labels, count = [label for label, _ in by_scale(table)], table["scale"].nunique()
     if count > len(labels):
         yield f"At most {len(labels)} of the {count} scales are shown. The files hold them all."
-    yield "Compare shares between studies only if the same special cases apply:"
+    yield (
+        "Compare shares between studies only if they are alike in three special cases: "
+        f"{joined(_CASES)}. Here these apply:"
+    )
     yield Bullets([f"{label}: {_cases(estimates, label)}." for label in labels])
 
 
 def _cases(estimates: Estimates, label: str) -> str:
-    cases = [name for kind, name in _CASES.items() if kind in estimates.kinds_of(label)]
-    if estimates.fit.spec.cell_effect and not estimates.model(label).separates_noise:
-        cases.insert(0, "few repeats")
-    return joined(cases) or f"none (they are few repeats, {joined(_CASES.values())})"
+    model = estimates.model(label)
+    applies = (
+        estimates.fit.spec.cell_effect and not model.separates_noise,
+        not model.cells.options.shared,
+        any(len(factor.facets) > 1 for factor in model.design.factors),
+    )
+    return joined(compress(_CASES, applies)) or "none"
 
 
 @section("How the scales were put together")

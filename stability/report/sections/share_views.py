@@ -21,6 +21,7 @@ from stability.report.wording import (
     told_apart,
 )
 from stability.study.names import IDEA, MODEL
+from stability.study.right_answers.graded import GRADES
 
 _STACKED_TERMS, _NAMED_TERMS, _LEVELS_PER_FACET, _IDEAS_SHOWN = 7, 3, 4, 10
 
@@ -44,7 +45,7 @@ def generalised(estimates: Estimates) -> Iterator[Element]:
 
 @section("Shares by kind of factor")
 def by_role(estimates: Estimates) -> Iterator[Element]:
-    if estimates.by_role["term"].equals(estimates.decomposition["term"]):
+    if len(estimates.by_role) == len(estimates.decomposition):  # No two facets share a role.
         return
     yield "The facets of each role are taken together."
     yield from share_tables(estimates.by_role, "by_role.csv")
@@ -115,7 +116,7 @@ def per_level(estimates: Estimates) -> Iterator[Element]:
     for _, rows in scales:
         yield per_level_figure(estimates, rows)
     for label, rows in scales:
-        top = _extreme_levels(rows)
+        top = _extreme_levels(estimates, rows)
         table = top[["facet", "level", "option"]].rename(columns=str.capitalize)
         table["Shift (95% interval)"] = intervals(top, thousandths)
         table["Direction"] = np.select(
@@ -125,13 +126,14 @@ def per_level(estimates: Estimates) -> Iterator[Element]:
 
 
 def per_level_figure(estimates: Estimates, rows: pd.DataFrame) -> Figure:
-    label, top = rows["scale"].iloc[0], _extreme_levels(rows)
-    on_scores, palette = estimates.model(label).key.scale == "score", estimates.palette
-    names = top["level"] if on_scores else _with_options(top)
+    label, top = rows["scale"].iloc[0], _extreme_levels(estimates, rows)
+    scale, palette = estimates.model(label).key.scale, estimates.palette
+    measure = "the option's probability" if scale == "category" else scale
+    names = _with_options(top) if scale == "category" else top["level"]
     chart = from_tables.dots(
         top.assign(estimate=top["mean"]).set_index(pd.Index(names)),
         [palette.colour(facet) for facet in top["facet"]],
-        Axis("Shift in score" if on_scores else "Shift in the option's probability", reference=0),
+        Axis(f"Shift in {measure}", reference=0),
     )
     legend = {shortened(facet): Bar(0, 1, [palette.colour(facet)]) for facet in top["facet"]}
     return Figure(estimates.title(label), replace(chart, legend=legend))
@@ -143,7 +145,9 @@ def _with_options(top: pd.DataFrame) -> list[str]:
     return [level + option for level, option in zip(levels, options, strict=True)]
 
 
-def _extreme_levels(rows: pd.DataFrame) -> pd.DataFrame:
+def _extreme_levels(estimates: Estimates, rows: pd.DataFrame) -> pd.DataFrame:
+    if estimates.model(rows["scale"].iloc[0]).key.scale == "accuracy":
+        rows = rows[rows["option"] == GRADES.labels[-1]].assign(option="right answer")
     # Two options move equally far. The one that gains is shown.
     ranked = rows.assign(size=rows["mean"].abs().round(9))
     ranked = ranked.sort_values(["size", "mean"], ascending=False)

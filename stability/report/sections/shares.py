@@ -15,7 +15,7 @@ def decomposition(estimates: Estimates) -> Iterator[Element]:
     table = _with_truth(estimates)
     yield (
         "Each scale's shares sum to 100%, and lines are 95% credible intervals. An interaction has "
-        "a stripe of each facet's colour. The opening figure adds these terms up: the way of "
+        "a stripe of each facet's colour. The top of the page adds such terms up: the way of "
         "asking has every term with one of its facets, the persona every other term with a "
         "profile, and the model includes model:idea."
     )
