@@ -37,9 +37,9 @@ class Multinomial(Categorical):
     def pack(
         self, cells: np.ndarray, terms: list[Term]
     ) -> tuple[list[Columns], CellCounts, np.ndarray]:
-        strips = strips_of(self.model, cells, terms)
-        number = np.arange(len(strips.llm))
-        rank = number - np.searchsorted(strips.llm, strips.llm)
+        strips = strips_of(self.model, cells, terms, self.model.llm)
+        number = np.arange(len(strips.group))
+        rank = number - np.searchsorted(strips.group, strips.group)
         firsts = np.flatnonzero(rank % _STRIPS_PER_CHUNK == 0)
         ends = np.append(firsts[1:], len(number))
 
@@ -59,7 +59,7 @@ class Multinomial(Categorical):
         totals, which = cell_totals(self.observations[with_total], self.model.llm[with_total])
         counts = CellCounts(
             strips.runs.astype(np.uint32),
-            np.column_stack([strips.llm[firsts], firsts, ends, bounds]),
+            np.column_stack([strips.group[firsts], firsts, ends, bounds]),
             source[order].astype(np.uint32),
             row[order].astype(np.uint32),
             amount[order],

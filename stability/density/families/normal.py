@@ -13,7 +13,8 @@ import numpy as np
 from stability.density.families.family import Columns, Draw, Family, Observed
 from stability.density.families.strips import EMPTY, strips_of
 from stability.density.grid import Places
-from stability.density.kernels.normal import VARIANCE_FLOOR, CellMeans
+from stability.density.kernels.lanes import LANES
+from stability.density.kernels.normal import FIELDS, FREEDOM, SQUARES, VARIANCE_FLOOR, CellMeans
 from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term
@@ -50,19 +51,13 @@ class Normal(Family):
         return np.full(len(self.model.cells), -math.log(2 * math.pi) / 2)
 
     def pack(self, cells: np.ndarray, terms: list[Term]) -> tuple[list[Columns], Any, np.ndarray]:
-        strips = strips_of(self.model, cells, terms)
+        strips = strips_of(self.model, cells, terms, self._group(self.observed_places))
         filled, cell = strips.cell.ravel() != EMPTY, strips.cell.ravel().clip(min=0)
-        mean, noise_in_mean, freedom, squares = self._standardised.take(cell, axis=1)
-        data = CellMeans(
-            strips.runs.astype(np.uint32),
-            self._group(self.observed_places)[cell].astype(np.uint32),
-            filled.astype(float),
-            mean,
-            noise_in_mean,
-            freedom * filled,
-            squares * filled,
-            int(self.model.cell_effect),
-        )
+        fields = np.vstack([filled, self._standardised[:, cell]])
+        fields[[FREEDOM, SQUARES]] *= filled
+        by_strip = np.ascontiguousarray(fields.reshape(FIELDS, -1, LANES).swapaxes(0, 1))
+        runs, group = strips.runs.astype(np.uint32), strips.group.astype(np.int64)
+        data = CellMeans(runs, group, by_strip, int(self.model.cell_effect))
         return strips.columns, data, cell
 
     def mean(self, at: "Prediction") -> np.ndarray:
@@ -211,7 +206,7 @@ class Normal(Family):
 
     @cached_property
     def _standardised(self) -> np.ndarray:
-        """Each cell's `mean`, `noise_in_mean`, `freedom` and `squares`, as in `CellMeans`."""
+        """Each cell's MEAN, NOISE_IN_MEAN, FREEDOM and SQUARES, as the kernel reads them."""
         cells, (centre, unit) = self.model.cells, self.model.centre_and_unit
         relative = self._relative_noise(self.observed_places)
         noise_in_mean = relative * (cells.sizes > 0) / cells.sizes.clip(min=1)

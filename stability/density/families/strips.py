@@ -22,40 +22,50 @@ _MOST_ROWS_PER_CELL = 1.7  # with more padding than this, looking up each cell's
 
 
 class Strips(NamedTuple):
-    """Sorted by LLM."""
+    """Sorted by group. A strip's cells share their LLM, and any noise condition."""
 
     cell: np.ndarray  # (strip, lane), or EMPTY
-    llm: np.ndarray  # (strip,)
+    group: np.ndarray  # (strip,)
     columns: list[Columns]
     runs: np.ndarray  # (strip, set of columns): where the strip's run starts among all columns
 
 
-def strips_of(model: BoundModel, cells: np.ndarray, terms: list[Term]) -> Strips:
-    """Arrange `cells`, which are sorted by LLM, with the columns that add up to `terms`."""
-    design, positions, llm = model.design, model.design.positions[:, cells], model.llm[cells]
+def strips_of(
+    model: BoundModel, cells: np.ndarray, terms: list[Term], group_of: np.ndarray
+) -> Strips:
+    """Arrange `cells` by their group, with the columns that add up to `terms`."""
+    cells = cells[np.argsort(group_of[cells], kind="stable")]
+    design, positions, group = model.design, model.design.positions[:, cells], group_of[cells]
     of_models = design.factor_of(MODEL)
     strip_along = {
-        axis: _numbered([llm, *np.delete(positions, axis, 0), positions[axis] // LANES])
+        axis: _numbered([group, *np.delete(positions, axis, 0), positions[axis] // LANES])
         for axis in range(len(positions))
         if not of_models or axis != of_models.axis
     }
     fewest = min(strip_along, key=lambda a: (strip_along[a].max(), -design.shape[a]), default=None)
     if fewest is None or LANES * strip_along[fewest].max() > _MOST_ROWS_PER_CELL * len(cells):
-        return _scattered(model, cells, terms)
-    return _along(model, cells, terms, fewest, strip_along[fewest])
+        return _scattered(model, cells, terms, group_of)
+    return _along(model, cells, terms, group_of, fewest, strip_along[fewest])
 
 
-def _scattered(model: BoundModel, cells: np.ndarray, terms: list[Term]) -> Strips:
-    llm = model.llm[cells]
-    rank = np.arange(len(cells)) - np.searchsorted(llm, llm)
-    cell = _placed(cells, _numbered([llm, rank // LANES]), rank % LANES)
+def _scattered(
+    model: BoundModel, cells: np.ndarray, terms: list[Term], group_of: np.ndarray
+) -> Strips:
+    group = group_of[cells]
+    rank = np.arange(len(cells)) - np.searchsorted(group, group)
+    cell = _placed(cells, _numbered([group, rank // LANES]), rank % LANES)
     everything = Columns(terms, model.design.positions[:, cell.ravel()])
     runs = LANES * np.arange(len(cell))[:, None]
-    return Strips(cell, model.llm[cell[:, 0]], [everything], runs)
+    return Strips(cell, group_of[cell[:, 0]], [everything], runs)
 
 
 def _along(
-    model: BoundModel, cells: np.ndarray, terms: list[Term], axis: int, strip: np.ndarray
+    model: BoundModel,
+    cells: np.ndarray,
+    terms: list[Term],
+    group_of: np.ndarray,
+    axis: int,
+    strip: np.ndarray,
 ) -> Strips:
     positions = model.design.positions
     cell = _placed(cells, strip, positions[axis, cells] % LANES)
@@ -88,7 +98,7 @@ def _along(
         columns.append(Columns(together, places.reshape(len(places), -1)))
         runs.append(column + LANES * run)
         column += places[0].size
-    return Strips(cell, model.llm[example], columns, np.column_stack(runs))
+    return Strips(cell, group_of[example], columns, np.column_stack(runs))
 
 
 def _placed(cells: np.ndarray, strip: np.ndarray, lane: np.ndarray) -> np.ndarray:

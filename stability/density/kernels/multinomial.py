@@ -15,7 +15,7 @@ from stability.density.kernels.compile import kernel
 from stability.density.kernels.dirichlet import Tallies, evaluate
 from stability.density.kernels.lanes import LANES, lanes, strip
 from stability.density.kernels.simd import aligned_full, exp, log
-from stability.density.kernels.sums import Predictors, scatter_runs
+from stability.density.kernels.sums import Predictors
 
 
 class CellCounts(NamedTuple):
@@ -72,6 +72,17 @@ def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, n
 
 
 @kernel
+def _scatter_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
+    """Add the slopes on each strip's η (option, row) to the runs of columns that it sums."""
+    (options, stride), rows = d_columns.shape, LANES * len(runs)
+    for part in range(runs.shape[1]):
+        for s in range(len(runs)):
+            run, own = strip(d_columns, runs[s, part], stride), strip(d_eta, LANES * s, rows)
+            for k in range(options):
+                run[k] += own[k]
+
+
+@kernel
 def _powers(mu: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """n ln μ, which takes the place of T without a cell effect, and its slope on ln μ."""
     for e in range(len(mu)):
@@ -115,7 +126,7 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
                 d_eta[k, i] *= -scale[i] * row_slope[i]
         for e in range(len(source)):
             flat[source[e]] += slope[e]
-        scatter_runs(slopes.eta, runs, d_eta)
+        _scatter_runs(slopes.eta, runs, d_eta)
 
     value, slope = evaluate(np.exp(log_kappa[totals.source]), totals)
     for t in range(len(value)):

@@ -14,23 +14,21 @@ import numpy as np
 from stability.density.kernels.compile import kernel
 from stability.density.kernels.lanes import LANES, lanes, strip
 from stability.density.kernels.simd import log
-from stability.density.kernels.sums import Predictors, scatter_runs
+from stability.density.kernels.sums import Predictors
 
 VARIANCE_FLOOR = 1e-4  # of the answers' variance
 
-_CHUNK = 512  # rows, which stay in the first-level cache
+# What is held for each cell: 1, or 0 if it only fills a strip; its standardised mean; r/n; the
+# degrees of freedom within it; and its sum of squares over r.
+WEIGHT, MEAN, NOISE_IN_MEAN, FREEDOM, SQUARES = range(FIELDS := 5)
 
 
 class CellMeans(NamedTuple):
-    """Rows come in strips, as in `kernels.multinomial`. Those that only fill a strip weigh zero."""
+    """Cells come in strips, as in `kernels.multinomial`."""
 
     runs: np.ndarray
-    group: np.ndarray  # of each row: condition × LLMs + LLM
-    weight: np.ndarray
-    mean: np.ndarray
-    noise_in_mean: np.ndarray  # r/n
-    freedom: np.ndarray  # of the variance within the cell ...
-    squares: np.ndarray  # ... and its sum of squares, over r
+    group: np.ndarray  # of each strip: condition × LLMs + LLM
+    fields: np.ndarray  # (strip, field, lane)
     has_cell_effect: int  # 0 or 1
 
     @staticmethod
@@ -41,48 +39,40 @@ class CellMeans(NamedTuple):
 @kernel
 def normal(at: Predictors, slopes: Predictors, cells: CellMeans) -> np.ndarray:
     """Returns each row's term. `of_llms` holds any ln ω, then ln τ, then any conditions' shifts."""
-    llms, noise_at, rows = at.of_llms.shape[1], cells.has_cell_effect, len(cells.mean)
-    conditions = len(at.of_llms) - noise_at - 1
-    groups = llms * max(conditions, 1)
-    omega2, tau2 = np.zeros(groups), np.empty(groups)
-    for g in range(groups):
-        shift = at.of_llms[noise_at + 1 + g // llms, g % llms] if conditions else 0.0
-        tau2[g] = math.exp(2 * (at.of_llms[noise_at, g % llms] + shift))
-        omega2[g] = math.exp(2 * at.of_llms[0, g % llms]) if cells.has_cell_effect else 0.0
-
-    terms, on_omega2, on_tau2 = np.empty(rows), np.zeros(groups), np.zeros(groups)
-    eta, between, within = np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
-    for first in range(0, rows, _CHUNK):
-        own, runs = slice(first, first + _CHUNK), cells.runs[first // LANES :][: _CHUNK // LANES]
-        group, weight, mean, own_terms = (
-            cells.group[own],
-            cells.weight[own],
-            cells.mean[own],
-            terms[own],
-        )
-        part, freedom, squares = cells.noise_in_mean[own], cells.freedom[own], cells.squares[own]
-        for s in range(len(runs)):
-            total = lanes(0.0)
-            for run in range(runs.shape[1]):
-                total += strip(at.eta, runs[s, run], 0)[0]
-            strip(eta, 0, LANES)[s] = total
-        for i in range(len(group)):
-            between[i], within[i] = omega2[group[i]], tau2[group[i]]
-        for i in range(len(group)):  # Each of the three arrays is overwritten with the slope on it.
-            noise = within[i] + VARIANCE_FLOOR
-            variance = between[i] + noise_at * VARIANCE_FLOOR + noise * part[i]
-            residual, precision, misfit = mean[i] - eta[i], 1 / variance, squares[i] / noise
-            pull, of_variance = residual * precision, freedom[i] * log(noise) + misfit
-            own_terms[i] = -(weight[i] * (log(variance) + residual * pull) + of_variance) / 2
-            eta[i], between[i] = weight[i] * pull, weight[i] * (pull * pull - precision) / 2
-            within[i] = between[i] * part[i] + (misfit - freedom[i]) / noise / 2
-        scatter_runs(slopes.eta, runs, eta)
-        for i in range(len(group)):
-            on_omega2[group[i]] += between[i]
-            on_tau2[group[i]] += within[i]
-    for g in range(groups):
-        slopes.of_llms[0, g % llms] += 2 * omega2[g] * on_omega2[g]
-        slopes.of_llms[noise_at, g % llms] += 2 * tau2[g] * on_tau2[g]
-        if conditions:
-            slopes.of_llms[noise_at + 1 + g // llms, g % llms] += 2 * tau2[g] * on_tau2[g]
+    llms, noise_at, rows = at.of_llms.shape[1], cells.has_cell_effect, LANES * len(cells.runs)
+    has_conditions, first = len(at.of_llms) > noise_at + 1, 0
+    terms, variances, sums = np.empty(rows), np.empty(rows), np.empty(2 * LANES)
+    while first < len(cells.runs):
+        group, s = cells.group[first], first
+        llm, shift_at = group % llms, noise_at + 1 + group // llms
+        shift = at.of_llms[shift_at, llm] if has_conditions else 0.0
+        tau2 = math.exp(2 * (at.of_llms[noise_at, llm] + shift))
+        omega2 = math.exp(2 * at.of_llms[0, llm]) if cells.has_cell_effect else 0.0
+        between, noise = omega2 + cells.has_cell_effect * VARIANCE_FLOOR, tau2 + VARIANCE_FLOOR
+        log_noise, over_noise = math.log(noise), 1 / noise
+        on_between, on_noise = lanes(0.0), lanes(0.0)
+        while s < len(cells.runs) and cells.group[s] == group:
+            own = strip(cells.fields, s * FIELDS * LANES, LANES)
+            residual = own[MEAN]
+            for part in range(cells.runs.shape[1]):
+                residual -= strip(at.eta, cells.runs[s, part], 0)[0]
+            variance = between + noise * own[NOISE_IN_MEAN]
+            precision, misfit = own[WEIGHT] / variance, own[SQUARES] * over_noise
+            pull = residual * precision
+            for part in range(cells.runs.shape[1]):
+                strip(slopes.eta, cells.runs[s, part], 0)[0] += pull
+            on_between += pull * pull - precision
+            on_noise += (pull * pull - precision) * own[NOISE_IN_MEAN]
+            on_noise += (misfit - own[FREEDOM]) * over_noise
+            strip(terms, 0, LANES)[s] = residual * pull + own[FREEDOM] * log_noise + misfit
+            strip(variances, 0, LANES)[s] = own[WEIGHT] * variance + (1 - own[WEIGHT])
+            s += 1
+        strip(sums, 0, LANES)[0], strip(sums, 0, LANES)[1], first = on_between, on_noise, s
+        for lane in range(LANES):
+            slopes.of_llms[0, llm] += omega2 * sums[lane]
+            slopes.of_llms[noise_at, llm] += tau2 * sums[LANES + lane]
+            if has_conditions:
+                slopes.of_llms[shift_at, llm] += tau2 * sums[LANES + lane]
+    for i in range(rows):
+        terms[i] = -(terms[i] + log(variances[i])) / 2
     return terms

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from stability.density.kernels.compile import kernel
-from stability.density.kernels.lanes import LANES, strip
 
 
 class Predictors(NamedTuple):
@@ -62,14 +61,3 @@ def add_up_transposed(sums: Sums, flat: np.ndarray, slopes: np.ndarray) -> None:
                 for i in range(length):
                     along += table[rows[i]] * total[i]
                 slopes[at] += factor * along
-
-
-@kernel
-def scatter_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
-    """Add the slopes on each strip's η (option, row) to the runs of columns that it sums."""
-    (options, stride), rows = d_columns.shape, LANES * len(runs)
-    for part in range(runs.shape[1]):
-        for s in range(len(runs)):
-            run, own = strip(d_columns, runs[s, part], stride), strip(d_eta, LANES * s, rows)
-            for k in range(options):
-                run[k] += own[k]
