@@ -79,12 +79,14 @@ def analyze(
     _begin(description, out, fitted=True)
     # These load the sampler, which takes seconds and which `describe` does without.
     from stability.api.fitting import fit
+    from stability.sampling.checkpoints import keeping_checkpoints
     from stability.spec.spec import DEFAULT_SPEC, load_spec
 
     study, spec = description.study, load_spec(fitting.pop("spec", DEFAULT_SPEC))
     show("Fitting. The first fit on a machine compiles for a while.")
-    estimates = Estimates(fit(study, spec, **fitting), fitting.get("budget"), truth)
-    _finish(description, out, estimates)
+    with keeping_checkpoints():  # until the fit is on disk
+        estimates = Estimates(fit(study, spec, **fitting), fitting.get("budget"), truth)
+        _finish(description, out, estimates)
     return not estimates.unconverged
 
 

@@ -8,6 +8,7 @@ from stability.api.progress import sampling_bars
 from stability.posterior.safeguard import safeguarded
 from stability.results.audit import audit_table
 from stability.results.fit import Fit
+from stability.sampling.checkpoints import keeping_checkpoints
 from stability.sampling.sample import BUDGET, check_settings, sample_all
 from stability.spec.bind import Scales, bind, models_of_fit
 from stability.spec.bound_model import by_posterior
@@ -71,6 +72,7 @@ def fit(
     )[""]
 
 
+@keeping_checkpoints()
 def fit_each(
     studies: Mapping[str, Study],
     spec: Spec | str | None = None,

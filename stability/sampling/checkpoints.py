@@ -1,15 +1,16 @@
 """Checkpoints, from which an interrupted fit goes on with the same draws.
 
 A fit is a fixed series of tasks, given its answers, spec and seed. Their results are kept in the
-cache until the fit ends, and a second attempt reads them in place of running the tasks again.
+cache until the fit is safe, and a second attempt reads them in place of running the tasks again.
 """
 
 import hashlib
 import pickle
 import shutil
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,24 @@ from stability.spec.bound_model import BoundModel
 PATIENCE = 10  # seconds; a shorter fit writes nothing
 _KEPT_FOR = 14 * 24 * 3600
 _SAMPLING_CODE = ("spec", "decompose", "density", "sampling")
+
+
+_in_use = ContextVar[list["Checkpointed"]]("checkpoints")
+
+
+@contextmanager
+def keeping_checkpoints() -> Iterator[list["Checkpointed"]]:
+    """Those that are added to the list are deleted once the outermost such block has succeeded."""
+    if (outer := _in_use.get(None)) is not None:
+        yield outer
+        return
+    token = _in_use.set([])
+    try:
+        yield _in_use.get()
+        for own in _in_use.get():
+            own.discard()
+    finally:
+        _in_use.reset(token)
 
 
 class Checkpointed:

@@ -13,7 +13,7 @@ from stability.density.grid import Grid
 from stability.errors import InputError
 from stability.sampling import compile_ahead
 from stability.sampling.chains import CHAINS, Chains
-from stability.sampling.checkpoints import Checkpointed
+from stability.sampling.checkpoints import Checkpointed, keeping_checkpoints
 from stability.sampling.draws import TARGET_ESS, Diagnostics, Posterior, diagnose
 from stability.sampling.hamiltonian import Tuning, compile_for
 from stability.sampling.recording import Recording
@@ -49,16 +49,14 @@ def sample_all(
     Cores that are still spare share the cells of a large study.
     """
     began = time.monotonic()
-    with open_workers(scheduler) as workers:
+    with open_workers(scheduler) as workers, keeping_checkpoints() as in_use:
         at_once = max(1, min(len(jobs), math.ceil(workers.slots / CHAINS)))
         if scheduler is None:
             workers.threads_per_task = math.ceil(workers.slots / (CHAINS * at_once))
         saving = [Checkpointed(workers, scales[0], seed, budget, since=began) for scales, _ in jobs]
+        in_use += saving
         with threads(at_once) as drivers:
-            sampled = list(drivers.map(partial(_sample, seed=seed, budget=budget), jobs, saving))
-    for own in saving:
-        own.discard()
-    return sampled
+            return list(drivers.map(partial(_sample, seed=seed, budget=budget), jobs, saving))
 
 
 def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterior]:
