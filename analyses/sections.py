@@ -1,6 +1,7 @@
 """The parts that several pages share. Each adds its findings and its section."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
@@ -28,7 +29,7 @@ _CORE_ROLES = ("model", "idea", "profile")
 
 def shown_scales(fit: st.Fit) -> list[str]:
     """Where the questions were pooled, the plain labels are those of one block and are left out."""
-    fitted = [scale for scale in SCALES if scale in fit.diagnostics]
+    fitted = list(filter(set(fit.by_source()["scale"]).__contains__, SCALES))
     return [scale for scale in fitted if f"{scale}[all questions]" not in fitted]
 
 
@@ -38,6 +39,11 @@ def main_scale(fit: st.Fit) -> str:
 
 def on_main_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
     return table[table["scale"] == main_scale(fit)]
+
+
+def _only(fit: st.Fit, scales: list[str]) -> st.Fit:
+    """Some tables take a pass over every scale's draws, and a survey has dozens of scales."""
+    return replace(fit, posteriors={k: fit.posterior(k) for k in scales if k in fit.diagnostics})
 
 
 def shares(page: Page, fit: st.Fit) -> None:
@@ -60,7 +66,8 @@ def shares(page: Page, fit: st.Fit) -> None:
         "study, and so are narrow. The last column is for new questions and prompts like these."
     )
     page.text("The next figure splits each model's own answers in the same way.")
-    page.figure("models", st.plot_per_model(fit, scale), "Shares of each model's own variance")
+    axes = st.plot_per_model(_only(fit, [scale]))
+    page.figure("models", axes, "Shares of each model's own variance")
 
 
 def _share_findings(fit: st.Fit) -> Iterator[str]:
@@ -110,7 +117,7 @@ def _varied(study: st.Study) -> list[str]:
 
 def _by_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
     views = {SCALES[scale]: table[table["scale"] == scale] for scale in shown_scales(fit)}
-    views[f"{SCALES[main_scale(fit)]}, generalised"] = on_main_scale(fit, fit.generalised())
+    views[f"{SCALES[main_scale(fit)]}, generalised"] = _only(fit, [main_scale(fit)]).generalised()
     columns = {name: view.set_index("term").apply(share, axis=1) for name, view in views.items()}
     return pd.concat(columns, axis=1).rename(index=term).rename_axis("Term").reset_index()
 
@@ -205,7 +212,7 @@ def non_answers(page: Page, fit: st.Fit) -> None:
 
 
 def fit_and_source(page: Page, fit: st.Fit) -> None:
-    checks = fit.checks().groupby("scale")["passed"]
+    checks = _only(fit, shown_scales(fit)).checks().groupby("scale")["passed"]
     passed = (checks.sum().astype(str) + " of " + checks.size().astype(str)).to_dict()
     shares = fit.decomposition()
     gaps = (100 * (shares["mean"] - shares["moments"]).abs()).groupby(shares["scale"]).max()
@@ -213,9 +220,7 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
     rows = [
         {
             "Scale": SCALES[scale],
-            "Converged": "yes" if fit.diagnostics[scale].converged else "**no**",
-            "Smallest ESS": f"{fit.diagnostics[scale].min_ess:.0f}",
-            "Largest R-hat": f"{fit.diagnostics[scale].max_rhat:.3f}",
+            **_convergence(fit, scale),
             "Checks passed": passed.get(scale),
             "Gap from moments": "" if pd.isna(gaps[scale]) else f"{gaps[scale]:.1f} points",
         }
@@ -230,6 +235,17 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
         "moments, which needs no model. It is empty if too many answers are missing for that."
     )
     source(page, fit.study)
+
+
+def _convergence(fit: st.Fit, scale: str) -> dict[str, str]:
+    """A scale that was put together from blocks has the worst of their figures."""
+    blocks = [own for label, own in fit.diagnostics.items() if label.startswith("category")]
+    verdicts = [fit.diagnostics[scale]] if scale in fit.diagnostics else blocks
+    return {
+        "Converged": "yes" if all(own.converged for own in verdicts) else "**no**",
+        "Smallest ESS": f"{min(own.min_ess for own in verdicts):.0f}",
+        "Largest R-hat": f"{max(own.max_rhat for own in verdicts):.3f}",
+    }
 
 
 def source(page: Page, study: st.Study) -> None:

@@ -72,6 +72,19 @@ def test_mixed_scales_are_compared_on_a_common_range(answers):
     pd.testing.assert_frame_equal(1 + 6 * found.scores[limits], expected.scores[limits])
 
 
+@pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
+def test_a_trait_that_spans_two_scales_is_one_trait_and_its_empty_cells_are_filled(answers):
+    items = ITEMS.assign(options=["1..7", "10|20|30|40|50|60|70"] * 3)
+    whole = st.Study.from_frame(answers, options="1..7", items=ITEMS)
+    mixed = answers.assign(answer=answers["answer"] * 10 ** (answers["idea"] % 2))
+    study = st.Study.from_frame(mixed.query("idea > 0 or profile > 0"), items=items)
+    fit = st.fit(study, "main-effects", scale="score", budget=10, progress=False)
+    assert set(st.score_decomposition(fit)["scale"]) == {"score[all questions]"}
+    found, expected = fit.compare("s").scores, Comparison(measured(whole)).scores
+    assert found["imputed"].tolist() == pytest.approx([1 / 30] * 2)
+    np.testing.assert_allclose(1 + 6 * found["estimate"], expected["estimate"], atol=0.07)
+
+
 def test_a_refusal_has_no_worst_case_on_a_scale_without_ends(answers):
     declined = answers.assign(answer=answers["answer"].mask(answers.index == 0))
     scores = Comparison(measured(st.Study.from_frame(declined, numeric=True))).scores
