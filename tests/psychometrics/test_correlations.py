@@ -179,6 +179,13 @@ def test_the_verdict_against_people(human, rho, verdict):
     assert table.filter(regex="^p_").sum(axis=1)[0] == pytest.approx(1)
 
 
+def test_a_correlation_of_unknown_sign_is_not_called_extra():
+    pair = pd.DataFrame([("all", "s1", "all", "s0")], columns=PAIR)
+    vague = pair.assign(p_negative=0.46, p_absent=0.09, p_positive=0.45, note="")
+    table = st.compare_with_humans(vague, pair.assign(human=np.nan))
+    assert list(table["verdict"]) == ["unclear"]
+
+
 def test_every_human_correlation_names_built_in_subscales():
     people = both_ways(st.human_correlations())
     assert (len(people), people["human"].count()) == (2 * 72, 2 * 60)

@@ -141,7 +141,8 @@ def compare_with_humans(
     DataFrame
         The pairs in both. Where people show a correlation, `p_agrees`, `p_absent` and `p_reversed`
         are the chances of the same sign, of none, and of the other. Where they show none, a
-        correlation agrees by being absent, or is extra (`p_extra`). A `verdict` needs 90%.
+        correlation agrees by being absent, or is extra (`p_extra`). A `verdict` needs 90%, and
+        `extra` needs that for one sign.
     """
     human = human_correlations() if human is None else human
     if absent := [name for name in (*PAIR, "human") if name not in human]:
@@ -160,6 +161,8 @@ def compare_with_humans(
         dtype=float,
     )
     cases = {NOT_COMPARED: positive.isna()} | {n: p >= CONFIDENT for n, p in chances.items()}
+    # The prior alone puts 90% on the two signs together.
+    cases["extra"] &= np.maximum(positive, negative) >= CONFIDENT
     kept = table.drop(columns=["p_negative", "p_absent", "p_positive", "note"])
     verdict = np.select(list(cases.values()), list(cases), UNCLEAR)
     return kept.join(chances.add_prefix("p_")).assign(verdict=verdict, note=table["note"])
