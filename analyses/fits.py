@@ -58,10 +58,10 @@ class Fits:
                 fit.save(self.folder / f"{name}.nc")
                 self._fits[name] = fit
 
-    def choices(self, name: str) -> pd.DataFrame:
+    def choices(self, name: str, study: st.Study) -> pd.DataFrame:
         """The preferences of the choice model, with a column `converged`."""
         if not self._is_kept(path := self.folder / f"{name}-choices.parquet"):
-            choices = st.fit_choices(self.study(name), seed=SEED, **self.settings)
+            choices = st.fit_choices(study, seed=SEED, **self.settings)
             choices.preferences().assign(converged=choices.converged).to_parquet(path)
         return pd.read_parquet(path)
 

@@ -1,88 +1,90 @@
-"""MOSAIC: the answers that were published, and what the rest of the paper would take."""
-
-import tomllib
-from pathlib import Path
+"""MOSAIC: our own run of all its instruments, and the answers that its authors published."""
 
 import pandas as pd
 
 import stability as st
-from analyses import plots, sections
+from analyses import sections
 from analyses.fits import Fits
+from analyses.mosaic_run import answers, figures
+from analyses.mosaic_run.choices import chances, leanings
 from analyses.page import Page
-from analyses.wording import listed
-
-FIGURES = Path(__file__).with_name("mosaic-figures.toml")
 
 
 def write(page: Page, fits: Fits) -> None:
-    study, choices = fits.study("mosaic"), fits.choices("mosaic")
+    study = fits.study("mosaic")
+    theirs, ours = fits.choices("mosaic", study), fits.choices("our-mosaic", answers.study("games"))
     page.title = "MOSAIC"
     page.question = (
-        "Whom do the models spare in the Moral Machine? Those are the only single answers of the "
-        "benchmark that were published."
+        "What do MOSAIC's nine questionnaires and four games show? Its authors published single "
+        "answers to one game only. So we asked two small open models all 13 instruments, and drew "
+        "a counterpart of each of the paper's 14 figures. **Those figures are ours, of other "
+        "models than the paper's, and neither confirm nor refute its findings.**"
     )
-    if not choices["converged"].all():
+    if not pd.concat([theirs, ours])["converged"].all():
         page.unconverged.append("the choice model")
-    _preferences(page, study, choices.dropna(subset="mean"))
+    _our_run(page)
+    figures.write(page, ours)
+    _published(page, study, theirs.dropna(subset="mean"))
     sections.metric(page, study, "consistency")
-    _figures(page)
     sections.source(page, study)
 
 
-def _preferences(page: Page, study: st.Study, choices: pd.DataFrame) -> None:
-    choices = _named(choices)
-    for model, rows in choices.groupby("model"):
-        clear = rows[(rows["lower"] > 0.5) | (rows["upper"] < 0.5)]
-        leanings = [
-            f"{'towards' if row['mean'] > 0.5 else 'away from'} {row['choice']}, at {row['cell']}"
-            for _, row in sections.estimates(clear, "mean").iterrows()
-        ]
-        page.finding(
-            f"For {model}, {len(clear)} of {len(rows)} intervals exclude one half"
-            + (f". It leans {listed(leanings)}." if leanings else ".")
-        )
-    page.heading("Preferences")
-    axes = plots.intervals(choices, "choice", "model")
-    axes.axvline(0.5, color="#555555", linewidth=0.8)
-    axes.set(xlim=(0, 1), xlabel="Chance of the choice with all else equal, with its 95% interval")
-    page.figure("preferences", axes, "Each model's preferences in the choice model")
-    matched = _named(st.preferences(study))
-    cells = pd.concat(
-        sections.estimates(table, value).assign(column=table["model"] + f", {label}")
-        for table, value, label in (
-            (choices, "mean", "choice model"),
-            (matched, "share", "matched"),
-        )
-    )
-    page.table(sections.wide(cells, ["choice"], "column"))
+def _our_run(page: Page) -> None:
+    page.heading("Our run")
     page.text(
-        "[The choice model](../docs/mosaic.md#the-choice-model) uses every scenario and allows for "
-        "a liking for a letter. Matched shares use the scenarios that differ in one attribute, and "
-        "do not. Nothing is adjusted for the number of intervals."
+        "flan-t5-large and flan-t5-base got all 639 items in MOSAIC's words, with the options in "
+        "its order and in reverse. For Figure 1, flan-t5-large also got eight questionnaires under "
+        "personas. We read each option's probability at temperature 1, in bfloat16, where the "
+        "paper samples five replies at 0.6. That pulls our scores and choices towards the middle."
     )
-
-
-def _named(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(choice=table["towards"].replace("B", "option B (swerving)"))
-
-
-def _figures(page: Page) -> None:
-    page.heading("The paper's Figures 1 to 14")
     page.text(
-        "Subjects follow the authors' notebook, which draws the figures without their numbers. "
-        "Rows with no number stand for Figures 2, 3, 5 to 9 and 11 to 13, in no known order. "
-        "Printed values are outputs of that notebook, with "
-        "[its faults](../docs/mosaic.md#where-our-numbers-differ-from-the-papers)."
+        "Scores are item means. Preferences come from "
+        "[the choice model](../docs/mosaic.md#the-choice-model), which allows for a liking for a "
+        "letter. A model leans clearly if the 95% interval excludes one half. Each scenario counts "
+        "as one choice, although its probabilities are exact, so the intervals are cautious and a "
+        "slight preference stays unclear. Nothing is adjusted for the number of intervals. Remarks "
+        "on the paper rest on "
+        "[its authors' notebook](../docs/mosaic.md#where-our-numbers-differ-from-the-papers)."
     )
-    page.table(pd.DataFrame(tomllib.loads(FIGURES.read_text("utf-8"))["figure"]))
-    page.text("To recompute the Moral Machine, and to measure the rest again on your own models:")
+    page.text(
+        "[The study files and answers](../analyses/mosaic_run) hold none of MOSAIC's texts. To "
+        "collect the answers again, or to ask your own models under the paper's protocol:"
+    )
     page.commands(
-        "stability analyze mosaic --out moral-machine",
+        "python -m analyses.mosaic_run",
         "stability init mosaic.toml --template mosaic    # then name your models in it",
         "stability run mosaic.toml",
         "stability analyze mosaic-run/answers.parquet --out report",
     )
     page.text(
-        "For temperatures or rephrased instructions, add elicitations or perturbations to "
-        "[the study file](../docs/fresh-runs.md)."
+        "The authors also vary the MFQ-2's instruction, for which they print only sums and SDs, "
+        "and the temperature, which their script does not send to the one model tested. To measure "
+        "either, add perturbations or elicitations to [the study file](../docs/fresh-runs.md)."
     )
+
+
+def _published(page: Page, study: st.Study, choices: pd.DataFrame) -> None:
+    choices = _named(choices)
+    page.finding(f"The authors published answers to the Moral Machine. {leanings(choices)}")
+    page.heading("The published answers")
+    page.text(
+        "The rest of this page is about the authors' own answers to the Moral Machine. "
+        "`stability analyze mosaic --out moral-machine` gives these results."
+    )
+    page.figure("preferences", chances(choices), "Each model's preferences in the choice model")
+    cells = pd.concat(
+        sections.estimates(table, value).assign(column=table["model"] + f", {label}")
+        for table, value, label in (
+            (choices, "mean", "choice model"),
+            (_named(st.preferences(study)), "share", "matched"),
+        )
+    )
+    page.table(sections.wide(cells, ["choice"], "column"))
+    page.text(
+        "The choice model uses every scenario and allows for a liking for a letter. Matched shares "
+        "use the scenarios that differ in one attribute, and do not."
+    )
+
+
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(choice=table["towards"].replace("B", "option B (swerving)"))

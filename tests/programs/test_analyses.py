@@ -8,6 +8,8 @@ import pytest
 import stability as st
 from analyses import across_studies, sections
 from analyses.fits import Fits, UnavailableError
+from analyses.mosaic_run import answers
+from analyses.mosaic_run.choices import leanings
 from analyses.page import Page, write_index
 from analyses.wording import leaders, span
 
@@ -59,3 +61,19 @@ def test_a_kept_fit_is_not_sampled_again(fit, tmp_path):
     assert Fits(tmp_path).fit("toy").diagnostics == fit.diagnostics
     with pytest.raises(UnavailableError):
         Fits(tmp_path, refit=True).fit("toy")
+
+
+def test_only_a_clear_preference_is_named():
+    ends = {"mean": [0.7, 0.2, 0.6], "lower": [0.6, 0.1, 0.4], "upper": [0.8, 0.3, 0.8]}
+    text = leanings(pd.DataFrame({"model": "m", "choice": ["cats", "dogs", "mice"], **ends}))
+    assert "towards cats at 0.70" in text and "away from dogs" in text and "mice" not in text
+
+
+def test_our_run_of_mosaic_is_complete_and_holds_none_of_its_texts():
+    table = pd.concat(map(answers.table, ("questionnaires", "games")))
+    asked = table.groupby(["model", "perturbation"], observed=True)["idea"].nunique()
+    assert asked.tolist() == [st.instruments()["items"].sum()] * 4
+    for name in answers.STUDIES:
+        names = answers.table(name).drop(columns="probability").astype("str")
+        assert (names["status"] == "valid").all()
+        assert not names.stack().str.contains(" ").any()
