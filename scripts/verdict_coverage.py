@@ -60,7 +60,7 @@ def true_sources(p: np.ndarray) -> dict[str, float]:
     return {name: part / sum(parts.values()) for name, part in parts.items()}
 
 
-def trait_trials(repeats: int, rng: np.random.Generator, each: int = 100) -> pd.DataFrame:
+def trait_trials(repeats: int, rng: np.random.Generator, each: int = 25) -> pd.DataFrame:
     truths = np.repeat(TRUTHS, each)
     p = np.array([chances(truth, rng) for truth in truths])
     counts = rng.multinomial(repeats, p)

@@ -51,24 +51,26 @@ def on_fit(top: Headline[Estimates]) -> Caution | str:
     )
     leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
     leans &= fills_in or not top.of_traits
-    converged = "The statistical fit behind these numbers converged"
-    text = f"{converged} and passed its checks against the answers"
+    text = "The statistical fit behind these numbers converged, and passed its checks"
     if misfit := not checks["passed"].all():
-        meaning = "but the shares here are corrected for that"
+        meaning = "the numbers here are corrected for that"
         if fills_in:
-            meaning = "so the answers that it fills in may be off"
+            meaning = "the answers that it fills in may therefore be off"
         elif top.of_traits:
-            meaning = "but the shares here come from the answers themselves"
-        text = f"{converged}; it {diagnostics.failures(checks)}, {meaning}"
+            meaning = "the numbers here are not affected, as they come from the answers themselves"
+        text = f"The statistical fit converged, but {diagnostics.failures(checks)}; {meaning}"
     if leans:
-        text += "; some shares depend noticeably on its prior assumptions"
+        text += "; some of the numbers depend noticeably on its prior assumptions"
     return Caution(f"{text}.") if leans or (misfit and fills_in) else f"{text}."
 
 
 def _of_replies(description: Description) -> Iterator[str]:
     study, dependence = description.study, description.run_dependence
     if not study.provenance.validity_known:
-        yield "the source dropped or retried invalid replies without counting them"
+        yield (
+            "the source dropped or retried invalid replies without counting them, so refusals "
+            "may be hidden"
+        )
     elif (rate := description.non_answers["rate"].iloc[0]) >= _NOTABLE:
         treated = "count as wrong" if study.has_target else "are left out"
         yield f"{whole_percent(rate)} of the replies hold no answer and {treated}"
@@ -92,11 +94,14 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
         others = (
             "have no ordered scale with two ends" if first.key.scale == "score" else "are numbers"
         )
-        yield f"the shares cover {covered:,} of the {asked:,} questions, as the others {others}"
+        yield (
+            f"the split of the variation covers {covered:,} of the {asked:,} questions, as the "
+            f"others {others}"
+        )
     elif top.coverage < 1:
         yield (
-            f"the shares cover {whole_percent(top.coverage)} of the answered prompts, as the "
-            "others differ in options or design"
+            f"the split of the variation covers {whole_percent(top.coverage)} of the answered "
+            "prompts, as the others differ in options or design"
         )
     if first.key.scale == "score" and (rate := off_scale_rate(results.study)) >= _NOTABLE:
         example = next(o.off_scale[0] for o in results.study.option_sets if o.off_scale)

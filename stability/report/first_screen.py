@@ -137,9 +137,10 @@ def _claim(top: Headline[Estimates]) -> str:
     if not comparisons or (top.of_accuracy and len(comparisons[""].scores) == 1):
         return _flips(top)
     trait, first = next(iter(comparisons.items()))
+    on = f" on the trait “{shortened(trait, 40)}”" * bool(trait)
     if len(first.scores) == 1:
         score = with_interval(next(first.scores.itertuples()), decimal, "estimate", "95% interval ")
-        on, allowed = f" on {trait}" * bool(trait), _others(first.sampled) or "chance"
+        allowed = _others(top, first.sampled) or "chance"
         return f"The model's mean score{on} is {score}, allowing for {allowed}."
     pairs = pd.concat(own.differences for own in comparisons.values()).query("kind == 'raw'")
     over_ideas, on_these = (
@@ -147,8 +148,8 @@ def _claim(top: Headline[Estimates]) -> str:
         for kind in ("", "fixed_")
     )
     clear = on_these if IDEA in first.sampled else over_ideas
-    on = " on a trait" if len(comparisons) > 1 else f" on {trait}" * bool(trait)
-    others = _others(facet for facet in first.sampled if facet != IDEA)
+    on = " on a trait" if len(comparisons) > 1 else on
+    others = _others(top, (name for name in first.sampled if name != IDEA))
     text = (
         f"Of {counted(len(pairs), 'comparison')} of two models{on}, {clear or 'none'} "
         f"{'support' if clear > 1 else 'supports'} a claim such as {_example(top)}"
@@ -172,7 +173,9 @@ def _example(top: Headline[Any]) -> str:
     return f"“model X {'is more accurate' if top.of_accuracy else 'scores higher'} than model Y”"
 
 
-def _others(facets: Iterable[str]) -> str:
+def _others(top: Headline[Estimates], factors: Iterable[str]) -> str:
+    joint = {own.name: own.facets for own in top.results.model(top.labels[0]).design.factors}
+    facets = (facet for name in factors for facet in joint.get(name, [name]))
     nouns = joined(noun_for(facet, plural=True) for facet in facets)
     return nouns and f"other {nouns} like these"
 

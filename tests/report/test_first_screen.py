@@ -67,7 +67,7 @@ def test_a_mixed_survey_opens_with_all_its_questions(survey):
     text = text_of(None, survey)
     assert "(prompt variant) moves the ratings more than" in text
     assert f"{shares['score[all questions]', 'noise']:.0%} is chance between repeats" in text
-    assert "the shares cover 6 of the 9 questions" in text
+    assert "the split of the variation covers 6 of the 9 questions" in text
 
 
 @pytest.mark.parametrize(("scale", "blocks"), [("score", 2), ("category", 3)])

@@ -2,16 +2,20 @@
 
 import shutil
 import subprocess
+import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from report.pages import altered
 
+import stability as st
 from stability.report.elements import Bullets, Section, Table
 from stability.report.headline import Headline
 from stability.report.output.markdown_latex import write_paper
 from stability.report.sections import methods
+from stability.report.tables import Estimates
 from stability.spec.in_words import in_words
 
 AWKWARD = r"[50% & $x_1$ #2 {a}~^\b <|> κ ≤ 3 × “q”… −1 é]"
@@ -37,10 +41,11 @@ def test_the_paragraph_gives_the_model_its_convergence_and_what_failed(plain_fit
         assert words in unsound
 
 
-def test_the_paragraph_names_the_sampler_that_made_the_fit(plain_fit, plain_estimates):
+def test_the_paragraph_names_the_sampler_that_made_the_fit(plain_estimates):
     assert "Hamiltonian Monte Carlo" in methods.paragraph(Headline(plain_estimates))
-    earlier = replace(plain_fit, versions={"llm-stability": "0.1", "nutpie": "0.16"})
-    assert "No-U-Turn" in methods.paragraph(Headline(altered(plain_estimates, fit=earlier)))
+    earlier = st.load_fit(Path(__file__).parents[1] / "api" / "files" / "version-1.nc")
+    with warnings.catch_warnings(action="ignore", category=st.ConvergenceWarning):
+        assert "No-U-Turn sampler (nutpie 0.16" in methods.paragraph(Headline(Estimates(earlier)))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")

@@ -30,7 +30,7 @@ def test_a_failed_check_says_how_much_it_matters_and_for_which_share(plain_estim
     checks = plain_estimates.checks.head(10).assign(passed=np.arange(10) > 1, share="noise")
     checks["points"] = [1.5, 4.25, 9, *[0] * 7]
     section = predictive_checks(altered(plain_estimates, checks=checks))
-    assert "2 of 10 checks against the answers, misjudging a share by up to 4.2" in prose(section)
+    assert "2 of 10 checks against the answers, by up to 4.2" in prose(section)
     assert section.parts[-1].rows.iloc[:, -2:].to_numpy().tolist() == [
         ["noise", "4.2"],
         ["noise", "1.5"],

@@ -8,11 +8,12 @@ import pandas as pd
 from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Lead, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Chart, Interval, Row
-from stability.report.figures.palette import INK, NEUTRAL
+from stability.report.figures.palette import INK, USUAL
 from stability.report.sections.effects import row_names, sampling
 from stability.report.wording import intervals, part_of, percent, with_interval
 
 _FILE = "accuracy.csv"
+_OF_PROMPTS = USUAL["perturbation"]
 
 
 @section("Accuracy")
@@ -40,13 +41,13 @@ def accuracy(table: pd.DataFrame) -> Iterator[Element]:
 def figure(table: pd.DataFrame) -> Figure:
     """The most accurate comes first. A second lane runs from its worst prompt to its best."""
     shown = table.sort_values("estimate", ascending=False, kind="stable").head(MOST_FIGURE_ROWS)
-    legend, rows = {"95% interval": Interval(0, colour=INK)}, []
+    legend, rows = {"Estimate, with 95% interval": Interval(0, colour=INK)}, []
     names = from_tables.labels(row_names(shown, _keys(table)))
     for name, row in zip(names, shown.itertuples(), strict=True):
         marks = [Interval(row.estimate, row.lower, row.upper)]
         if np.isfinite(row.best):
-            marks.append(Interval(np.nan, row.worst, row.best, NEUTRAL, lane=1))
-            legend["Worst to best prompt"] = Interval(colour=NEUTRAL)
+            marks.append(Interval(np.nan, row.worst, row.best, _OF_PROMPTS, lane=1))
+            legend["Worst to best prompt"] = Interval(colour=_OF_PROMPTS)
         rows.append(Row(name, percent(row.estimate), (), marks))
     caption = "The share of right answers" + part_of(shown, table, "top", "rows")
     return Figure(caption, Chart(rows, Axis("Accuracy", as_percent=True), legend))

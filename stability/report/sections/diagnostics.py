@@ -70,8 +70,8 @@ def failures(checks: pd.DataFrame) -> str:
     """Completes a sentence about a fit that fails some checks."""
     points = checks["points"][~checks["passed"]]
     return (
-        f"failed {len(points):,} of {len(checks):,} checks against the answers, misjudging a share "
-        f"by up to {points.max():.1f} percentage points"
+        f"failed {len(points):,} of {len(checks):,} checks against the answers, by "
+        f"up to {points.max():.1f} percentage points"
     )
 
 

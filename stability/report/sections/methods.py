@@ -123,13 +123,12 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
 def _sampling(top: Headline[Estimates]) -> Iterator[str]:
     from stability.sampling.draws import MAX_RHAT, MAX_RHAT_OF_SHARES, TARGET_ESS
 
-    verdicts = [
-        top.results.diagnostics[own] for n in top.labels for own in top.results.fitted_for(n)
-    ]
+    results, fit = top.results, top.results.fit
+    verdicts = [results.diagnostics[own] for n in top.labels for own in results.fitted_for(n)]
     least = "at least " * (len({own.draws for own in verdicts}) > 1)
     sampler = "Hamiltonian Monte Carlo (trajectories of random length, with a Metropolis test)"
-    if nutpie := top.results.fit.versions.get("nutpie"):  # Only earlier releases' fits have it.
-        sampler = f"the No-U-Turn sampler (nutpie {nutpie})"
+    if "acceptance_rate" not in fit.posterior().idata["sample_stats"]:  # a fit of the first release
+        sampler = f"the No-U-Turn sampler (nutpie {fit.versions['nutpie']})"
     yield (
         f"We ran {verdicts[0].chains} chains of {sampler}, with {least}"
         f"{min(own.draws for own in verdicts):,} draws each after warm-up and "
