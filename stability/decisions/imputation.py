@@ -6,7 +6,9 @@ import pandas as pd
 from stability.decisions.measure import Measure
 from stability.decisions.score_table import ScoreTable
 from stability.density.grid import Grid
+from stability.metrics.intervals import divide
 from stability.posterior.imputation import Imputation, moments
+from stability.study.categoricals import combinations
 from stability.study.study import Study
 
 IMPUTATIONS = 20
@@ -70,7 +72,6 @@ def unanswered_share(study: Study, levels: pd.DataFrame) -> np.ndarray:
     lost = study.replies * (study.answers["status"] != "valid").to_numpy()
     if not lost.any():
         return np.zeros(len(levels))
-    facets = [study.answers[name] for name in levels]
-    totals = pd.DataFrame({0: lost, 1: study.replies}, study.answers.index).groupby(facets).sum()
-    share = (totals[0] / totals[1]).rename(0).reset_index()
-    return levels.merge(share, "left", list(levels))[0].fillna(0).to_numpy()
+    cell, shares = combinations(study.answers, list(levels))
+    shares[0] = divide(np.bincount(cell, lost), np.bincount(cell, study.replies))
+    return levels.merge(shares[shares[0] > 0], "left", list(levels))[0].fillna(0).to_numpy()
