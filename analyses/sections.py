@@ -20,7 +20,7 @@ SCALES = {
 }
 _WHAT = {
     "Right or wrong": "whether an answer is right",
-    "How high": "how high a single answer is",
+    "How high": "how high an answer is",
     "Which option": "which option is chosen",
 }
 _UNEXPLAINED = ("noise", "residual")
@@ -63,7 +63,7 @@ def shares(page: Page, fit: st.Fit) -> None:
     page.table(_by_scale(fit, table))
     page.text(
         "The 95% intervals are in parentheses. They are for the very questions and prompts of this "
-        "study, and so are narrow. The last column is for new questions and prompts like these."
+        "study. The last column is for new questions and prompts like these."
     )
     page.text("The next figure splits each model's own answers in the same way.")
     axes = st.plot_per_model(_only(fit, [scale]))
@@ -75,40 +75,44 @@ def _share_findings(fit: st.Fit) -> Iterator[str]:
     sources = on_main_scale(fit, fit.by_source()).set_index("term", drop=False)
     terms = on_main_scale(fit, fit.decomposition()).set_index("term")
     varied = sources.drop(index=list(_UNEXPLAINED), errors="ignore")
-    asking = [term(own) for own in _varied(fit.study) if fit.study.roles[own] not in _CORE_ROLES]
-    joint = [term(name) for name in terms.index if "+" in name and ":" not in name]
-    names = {
-        "idea": "the question",
-        "model": "the model",
-        "profile": "the persona",
-        "asking": f"the way of asking ({listed(asking or [''])})",
-        "confounded": f"the {listed(joint or [''])} together",
-    }
-    first, *rivals = leaders(varied)
-    what = f"the variance in {_WHAT[SCALES[main_scale(fit)]]}"
+    varied, names = varied.sort_values("mean", ascending=False), _source_names(fit, terms.index)
     said = {source: f"{names[source]} explains {share(row)}" for source, row in varied.iterrows()}
-    if rivals:
-        tied = listed(said[source] for source in (first, *rivals))
-        yield f"No one source clearly matters most. Of {what}, {tied}."
+    first, what = leaders(varied), f"the variance in {_WHAT[SCALES[main_scale(fit)]]}"
+    if len(first) > 1:
+        yield f"No one source clearly matters most. Of {what}, {listed(map(said.get, first))}."
     else:
-        largest = share(varied.loc[first])
-        yield f"{names[first].capitalize()} matters most, with {largest} of {what}."
-    ranked = varied.sort_values("mean", ascending=False).index
-    if others := [said[source] for source in ranked if source not in (first, *rivals)]:
+        largest = share(varied.loc[first[0]])
+        yield f"In single answers, {names[first[0]]} matters most, with {largest} of {what}."
+    if others := [text for source, text in said.items() if source not in first]:
         yield f"{listed(others).capitalize()}."
     if {"model", "model:idea"} <= set(terms.index):
         yield (
-            f"Of the model's share, {terms['mean']['model']:.1%} is a difference that holds over "
-            "all the questions. The rest is particular to some of them."
+            f"Of the model's {sources['mean']['model']:.1%}, an overall difference between models "
+            f"makes up {100 * terms['mean']['model']:.1f} points. The rest is their differences on "
+            "particular questions."
         )
     if "residual" in sources.index:
+        hidden = "the prompt" if set(said) - {"model", "idea"} else "the model"
         yield (
             f"The remaining {share(sources.loc['residual'])} is chance, or is particular to one "
-            "model with one prompt. Too few prompts were repeated to tell which, so the shares "
-            "above are lower bounds."
+            "model on one wording of one question. Too few prompts were repeated to tell which, "
+            f"so {hidden} may explain more than is shown."
         )
     else:
         yield f"Chance variation between repeats of one prompt is {share(sources.loc['noise'])}."
+
+
+def _source_names(fit: st.Fit, terms: pd.Index) -> dict[str, str]:
+    roles = fit.study.roles
+    asking = [term(facet) for facet in _varied(fit.study) if roles[facet] not in _CORE_ROLES]
+    joint = [term(name) for name in terms if "+" in name and ":" not in name]
+    return {
+        "idea": "the question",
+        "model": "the model",
+        "profile": "the persona with its interactions",
+        "asking": f"the way of asking ({', '.join(asking)}) with its interactions",
+        "confounded": f"the combination of {', '.join(joint)} with its interactions",
+    }
 
 
 def _varied(study: st.Study) -> list[str]:
@@ -207,6 +211,10 @@ def non_answers(page: Page, fit: st.Fit) -> None:
     )
     if "answered" in fit.diagnostics:
         page.heading("What decides whether there is an answer")
+        terms = fit.answered().query("scale == 'answered' and term not in @_UNEXPLAINED")
+        largest = terms[terms["term"] != "higher_order"].nlargest(2, "mean")
+        named = [f"{term(row['term'])}, with {share(row)}" for _, row in largest.iterrows()]
+        page.text(f"The largest shares of that variance are those of {', and of '.join(named)}.")
         axes = st.plot_decomposition(fit, "answered", view="answered")
         page.figure("answered", axes, "Shares of the variance of whether a reply holds an answer")
 
@@ -222,7 +230,7 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
             "Scale": SCALES[scale],
             **_convergence(fit, scale),
             "Checks passed": passed.get(scale),
-            "Gap from moments": "" if pd.isna(gaps[scale]) else f"{gaps[scale]:.1f} points",
+            "Gap from moments": "" if pd.isna(gaps[scale]) else f"{gaps[scale]:.2f} points",
         }
         for scale in shown_scales(fit)
     ]
@@ -231,8 +239,9 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
         f"The shares come from the Bayesian model `{fit.spec.name}`, with seed {fit.seed}. ESS and "
         "R-hat show whether its sampler ran long enough. [The checks](../docs/method.md#checks) "
         "ask whether it reproduces each LLM's answers, and a right model passes about 95% of them. "
-        "The last column is the largest gap between a share and its estimate by the method of "
-        "moments, which needs no model. It is empty if too many answers are missing for that."
+        "Where fewer pass, the last column shows how much that matters. It is the largest gap "
+        "between a share and its estimate by the method of moments, which needs no model but is "
+        "rough if many answers are missing."
     )
     source(page, fit.study)
 

@@ -15,8 +15,9 @@ NOUNS = {
 
 def term(name: str) -> str:
     """`model:idea` as `model × question`."""
-    factors = (factor.split("+") for factor in name.split(":"))
-    return " × ".join(" and ".join(NOUNS.get(own, own) for own in facets) for facets in factors)
+    if ":" not in name:
+        return " and ".join(NOUNS.get(facet, facet) for facet in name.split("+"))
+    return " × ".join(f"({term(own)})" if "+" in own else term(own) for own in name.split(":"))
 
 
 def share(row: pd.Series, value: str = "mean") -> str:

@@ -33,7 +33,7 @@ def test_a_page_has_its_findings_first_and_the_figures_that_it_links(fit, tmp_pa
     text = page.save(tmp_path).read_text("utf-8")
     opening, share = text.partition("## ")[0], fit.decomposition().set_index("term")["mean"]["idea"]
     assert "Not converged" in opening
-    assert f"The question matters most, with {share:.1%}" in opening
+    assert f"the question matters most, with {share:.1%}" in opening
     assert "nan" not in text
     linked = {tmp_path / link for link in re.findall(r"\((figures/.*)\)", text)}
     assert linked == set(tmp_path.rglob("*.png")) != set()
