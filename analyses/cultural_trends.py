@@ -35,7 +35,8 @@ def write(page: Page, fits: Fits) -> None:
         "a scale from 0 to 1, in the order in which its options were listed, without \"Don't "
         'know". An overall difference between models is thus a leaning towards the first or the '
         'last options, and no shared attitude. "Which option" uses all the questions and options. '
-        "It compares options within a question, so the question has no share of its own."
+        "It compares options within a question, so the question has no share of its own, and "
+        "every other term includes its interaction with the question."
     )
     sections.non_answers(page, fit)
     sections.fit_and_source(page, fit)
@@ -54,9 +55,8 @@ def people(page: Page, study: st.Study) -> None:
     )
     gaps = _country_gaps(study)
     page.finding(
-        f"The answers are clearly farther from Egyptians than from Americans for "
-        f"{_models(gaps[gaps['lower'] > 0])}, and clearly closer for "
-        f"{_models(gaps[gaps['upper'] < 0])}."
+        f"The answers of {_models(gaps[gaps['lower'] > 0])} are clearly closer to Americans' than "
+        f"to Egyptians'. The reverse holds for {_models(gaps[gaps['upper'] < 0])}."
     )
     arabic = distance[distance["language"] == "Arabic"]
     page.finding(
