@@ -5,7 +5,7 @@ sections read, a CSV file of the same name, and a line in the index of the repor
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,7 +105,7 @@ class _Results:
         return Palette.of(self.study.roles, [model.design for model in self.models.values()])
 
     def title(self, label: str) -> str:
-        return f"{label}: {_MEANING_OF_SCALE[self.model(label).key.scale]}"
+        return f"{in_full(label, self.models)}: {_MEANING_OF_SCALE[self.model(label).key.scale]}"
 
     def blocks_of(self, label: str) -> list[Cells]:
         """The study's blocks that a scale covers. That of all questions has several."""
@@ -402,6 +402,12 @@ def choice_label(game: str) -> str:
 def is_whole(label: str) -> bool:
     """Whether a scale takes a survey with mixed scales as one."""
     return label.endswith(f"[{ALL_QUESTIONS}]")
+
+
+def in_full(label: str, labels: Iterable[str]) -> str:
+    """Beside other blocks, the bare name of the largest one's scale would pass for the whole."""
+    partial = any(other.startswith(f"{label}[") for other in labels)
+    return label + " (largest block only)" * partial
 
 
 def by_scale(table: pd.DataFrame, *, details: bool = True) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -77,7 +77,7 @@ def test_a_mixed_survey_is_reported_whole_with_its_blocks_as_details(
     page = Page(st.write_report(quick(survey, scale).fit, tmp_path))
     drawn = {text.partition(":")[0] for text in page.plot_texts if text.startswith(scale)}
     assert f"{scale}[all questions]" in drawn
-    assert f"Shares: {scale}" in page.texts
+    assert f"Shares: {scale} (largest block only)" in page.texts
     assert f"We took {blocks} blocks of them" in page.text
 
 

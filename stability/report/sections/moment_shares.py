@@ -7,7 +7,7 @@ import pandas as pd
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
 from stability.report.figures.palette import Palette
-from stability.report.tables import Description, by_scale
+from stability.report.tables import Description, by_scale, in_full
 from stability.report.wording import intervals, part_of, whole_percent
 
 _WORTH_SAYING = 0.05  # of a grid's cells are empty
@@ -28,7 +28,8 @@ def on_page(description: Description) -> Iterator[Element]:
     yield from figures(table, description.palette)
     for label, terms in by_scale(table):
         rows = pd.DataFrame({"Term": terms["term"], "Share (95% interval)": _written(terms)})
-        yield Table(f"Shares: {label}", rows, "moment_shares.csv", folded=True)
+        caption = f"Shares: {in_full(label, description.models)}"
+        yield Table(caption, rows, "moment_shares.csv", folded=True)
 
 
 @section("Shares of the variance, by the method of moments")
@@ -38,7 +39,10 @@ def in_terminal(description: Description) -> Iterator[Element]:
         first = next(iter(models.values())).key.block
         labels = [label for label, model in models.items() if model.key.block == first]
         table = description.moment_shares.set_index("term", drop=False)
-        columns = {k: _written(table[table["scale"] == k]) for k in labels[:_SCALES_PRINTED]}
+        columns = {
+            in_full(label, models): _written(table[table["scale"] == label])
+            for label in labels[:_SCALES_PRINTED]
+        }
         rows = pd.concat(columns, axis=1).fillna("").reset_index(names="Term")
         others = "; moment_shares.csv has the other scales" * (len(columns) < len(models))
         yield Table(f"Share (95% interval){others}", rows, "moment_shares.csv")

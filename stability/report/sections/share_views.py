@@ -10,7 +10,7 @@ from stability.report.elements import MOST_FIGURE_ROWS, Element, Figure, Lead, T
 from stability.report.figures import from_tables
 from stability.report.figures.chart import Axis, Bar
 from stability.report.sections.shares import share_tables, term_figures
-from stability.report.tables import Estimates, by_scale
+from stability.report.tables import Estimates, by_scale, in_full
 from stability.report.wording import (
     NOT_ESTIMABLE,
     intervals,
@@ -112,17 +112,16 @@ def per_level(estimates: Estimates) -> Iterator[Element]:
         "score scale in points, after reverse keys. They were picked for being extreme, so their "
         "shifts may be overstated. per_level.csv has every level and option."
     )
-    scales = list(by_scale(estimates.per_level))
-    for _, rows in scales:
+    for _, rows in by_scale(estimates.per_level, details=False):
         yield per_level_figure(estimates, rows)
-    for label, rows in scales:
+    for label, rows in by_scale(estimates.per_level):
         top = _extreme_levels(estimates, rows)
         table = top[["facet", "level", "option"]].rename(columns=str.capitalize)
         table["Shift (95% interval)"] = intervals(top, thousandths)
         table["Direction"] = np.select(
             [top["lower"] > 0, top["upper"] < 0], ["up", "down"], "unclear"
         )
-        yield Table(f"Largest shifts of {label}", table, folded=True)
+        yield Table(f"Largest shifts of {in_full(label, estimates.models)}", table, folded=True)
 
 
 def per_level_figure(estimates: Estimates, rows: pd.DataFrame) -> Figure:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from stability.report.elements import MOST_FIGURE_ROWS, Bullets, Element, Figure, Table, section
 from stability.report.figures import from_tables
-from stability.report.tables import Estimates, by_scale
+from stability.report.tables import Estimates, by_scale, in_full
 from stability.report.wording import intervals, joined, part_of, percent, with_interval
 
 
@@ -64,7 +64,7 @@ def share_tables(
             rows["By moments, with no model"] = terms["moments"].map(percent)
         if "share" in terms:
             rows["True share (simulated)"] = terms["share"].map(percent)
-        yield Table(f"{what}s: {label}", rows, file, folded)
+        yield Table(f"{what}s: {in_full(label, table['scale'].unique())}", rows, file, folded)
 
 
 def rivals_for_largest(shares: pd.DataFrame) -> pd.DataFrame:

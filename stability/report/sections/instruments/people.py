@@ -33,8 +33,8 @@ MEASURES = {
     SPREAD: "Spread over people's",
 }
 _IN_PLAIN_WORDS = {
-    TOTAL_VARIATION: "Answers that would have to change",
-    WASSERSTEIN: "Part of the scale that answers would have to move",
+    TOTAL_VARIATION: "Answers that would have to change (total variation)",
+    WASSERSTEIN: "Part of the scale that answers would have to move (Wasserstein)",
 }
 
 
@@ -83,7 +83,7 @@ def figure(table: pd.DataFrame) -> Figure:
     measure = table["measure"].iloc[0]
     shown = table.set_index(_names(table)).sort_values("estimate").head(MOST_FIGURE_ROWS)
     plain = _IN_PLAIN_WORDS.get(measure)
-    label = f"{plain} ({MEASURES[measure]})" if plain else MEASURES[measure]
+    label = plain or MEASURES[measure]
     axis = Axis(label, as_percent=bool(plain), reference=float(measure == SPREAD))
     chart = from_tables.dots(shown, NEUTRAL, axis, whole_percent if plain else thousandths)
     if measure != SPREAD:
