@@ -96,13 +96,22 @@ DESIGNS = {
         "category",
         (15, 15, 12, 5),
     ),
-    # The sampler's settings were chosen without looking at these.
     "petrov-personas-slice": Design(petrov_slice, "category", (15, 15, 12, 8)),
     "two-facets-binary": Design(
         _simulation(12, 80, options=2, repeats=5), "category", (6, 6, 8, 5)
     ),
     "three-facets-many-repeats": Design(
         _simulation(6, 20, 5, options=7, repeats=100, family="ordinal"), "score", (30, 30, 15, 8)
+    ),
+    # These were added after the sampler's settings had been chosen.
+    "three-facets-many-models": Design(
+        _simulation(24, 12, 5, options=4, repeats=3), "category", (20, 20, 15, 8)
+    ),
+    "four-facets-two-repeats": Design(
+        _simulation(3, 40, 3, 8, options=7, repeats=2, missing=0.2), "category", (30, 30, 20, 10)
+    ),
+    "benchmark-under-templates": Design(
+        _simulation(8, 300, 5, options=2, repeats=1), "category", (20, 20, 15, 10)
     ),
 }
 
