@@ -21,7 +21,7 @@ _DRAWS = 8  # per chain in each run, times the steps' patience
 _FEWEST_RUNS, _MOST_RUNS = 2, 8
 _POINTS, _LAST_POINTS = 2, 4  # of each chain, from which coordinates are tuned
 _STILL_MOVING = 2  # an SD's shift from one run to the next, over its spread
-_FIRST_STEP = 0.5
+_FIRST_STEP, _MOST_LEAPS = 0.5, 3
 
 
 def warmup_draws(steps: StepPolicy) -> int:
@@ -41,7 +41,7 @@ def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
     tuning = replace(tuning, length=steps.length, target_accept=steps.target_accept)
     draws, before = steps.patience * _DRAWS, np.zeros(chains.density.sd_count)
     for runs in range(1, _MOST_RUNS + 1):
-        tuning, points = _run(chains, tuning, draws, steps.patience * _LAST_POINTS)
+        tuning, points, _ = _run(chains, tuning, draws, steps.patience * _LAST_POINTS)
         sds = np.abs(chains.density.sds(points))
         shift, before = sds.mean(axis=(0, 1)) - before, sds.mean(axis=(0, 1))
         drifting = (np.abs(shift) > _STILL_MOVING * sds.std(axis=(0, 1))).any()
@@ -50,21 +50,37 @@ def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
         tuning = replace(tuning, metric=_metric(chains, points))
         if still:
             break
-    return replace(_run(chains, tuning, draws, 0)[0], target_accept=None)
+    return replace(_with_step_size(chains, tuning, draws, steps.target_accept), target_accept=None)
 
 
-def _run(chains: Chains, tuning: Tuning, draws: int, points: int) -> tuple[Tuning, np.ndarray]:
-    """The tuning with the step size that was reached, and points (chain, point) up to the last."""
+def _with_step_size(chains: Chains, tuning: Tuning, draws: int, target: float) -> Tuning:
+    """A step that is far too short grows slowly by itself, since no acceptance exceeds one."""
+    for _ in range(_MOST_LEAPS):
+        tuning, _, acceptance = _run(chains, tuning, draws, 0)
+        too_safe = (1 - target) / max(1 - acceptance, (1 - target) / 4)
+        if too_safe < 2:
+            return tuning
+        tuning = replace(tuning, step_size=tuning.step_size * too_safe ** (1 / 3))
+    return _run(chains, tuning, draws, 0)[0]
+
+
+def _run(
+    chains: Chains, tuning: Tuning, draws: int, points: int
+) -> tuple[Tuning, np.ndarray, float]:
+    """The tuning with the step size that was reached, points (chain, point) up to the last, and
+    the mean acceptance."""
     rows = np.linspace(draws - 1, draws // 2, points).round().astype(int)[::-1]
-    found, step_sizes = zip(*chains.advance(tuning, draws, _only, rows), strict=True)
+    found, step_sizes, acceptances = zip(*chains.advance(tuning, draws, _only, rows), strict=True)
     step_size = np.exp(np.log(step_sizes)[:, draws // 2 :].mean())
-    return replace(tuning, step_size=float(step_size)), np.array(found)
+    return replace(tuning, step_size=float(step_size)), np.array(found), float(np.mean(acceptances))
 
 
 def _only(
     density: Density, stretch: Stretch, rng: np.random.Generator, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    return stretch.positions[rows], stretch.statistics["step_size"]
+) -> tuple[np.ndarray, ...]:
+    return stretch.positions[rows], *(
+        stretch.statistics[n] for n in ("step_size", "acceptance_rate")
+    )
 
 
 def _recentre(chains: Chains, points: np.ndarray, steps: StepPolicy) -> np.ndarray:
