@@ -11,7 +11,8 @@ from stability.density.kernels.compile import kernel
 _ITERATIONS, _MOST_DIRECTIONS = 40, 12
 _MOST_IN_BLOCK = 400  # Each costs a few gradients.
 _ROUND_ENOUGH = (0.3, 5.0)  # curvatures that need no direction of their own
-_LEAST_CURVATURE, _LEAST_IN_BLOCK = 0.003, 1e-5
+_LEAST_CURVATURE = 0.03
+_PRIOR_CURVATURE = 0.2  # The priors keep every parameter about this narrow, before any scaling.
 
 type Product = Callable[[np.ndarray], np.ndarray]  # of a matrix and a vector
 
@@ -101,7 +102,8 @@ def _with_block(
     scales, every = metric.scales, np.arange(len(metric.scales))
     hessian = np.array([(scales * curvature_along(scales * (every == i)))[block] for i in block])
     curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    curvatures = _measured_again(curvatures, gradients[:, block] @ axes).clip(min=_LEAST_IN_BLOCK)
+    least = _PRIOR_CURVATURE * scales[block] ** 2 @ axes**2
+    curvatures = _measured_again(curvatures, gradients[:, block] @ axes).clip(min=least)
     return metric._replace(block=block, block_root=axes * curvatures**-0.5 @ axes.T)
 
 
@@ -132,4 +134,4 @@ def _with_directions(
 def _measured_again(curvatures: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """A Hessian at a few points finds directions that are flat there by chance. So the flat ones
     are measured again from the slopes along them, whose variance is the mean curvature."""
-    return np.where(curvatures < 1, np.square(slopes).mean(axis=0), curvatures)
+    return np.where(curvatures < 1, np.square(slopes).mean(axis=0), 0).clip(min=curvatures)

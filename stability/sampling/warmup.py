@@ -47,7 +47,9 @@ def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
         drifting = (np.abs(shift) > _STILL_MOVING * sds.std(axis=(0, 1))).any()
         still = runs >= _FEWEST_RUNS and not drifting
         points = _recentre(chains, points if still else points[:, -_POINTS:], steps)
-        tuning = replace(tuning, metric=_metric(chains, points))
+        # A step that a poor metric forced down says nothing about the next one.
+        step_size = max(tuning.step_size, _FIRST_STEP)
+        tuning = replace(tuning, metric=_metric(chains, points), step_size=step_size)
         if still:
             break
     return replace(_with_step_size(chains, tuning, draws, steps.target_accept), target_accept=None)
@@ -57,10 +59,10 @@ def _with_step_size(chains: Chains, tuning: Tuning, draws: int, target: float) -
     """A step that is far too short grows slowly by itself, since no acceptance exceeds one."""
     for _ in range(_MOST_LEAPS):
         tuning, _, acceptance = _run(chains, tuning, draws, 0)
-        too_safe = (1 - target) / max(1 - acceptance, (1 - target) / 4)
+        too_safe = (1 - target) / max(1 - acceptance, (1 - target) / 30)
         if too_safe < 2:
             return tuning
-        tuning = replace(tuning, step_size=tuning.step_size * too_safe ** (1 / 3))
+        tuning = replace(tuning, step_size=tuning.step_size * too_safe**0.25)
     return _run(chains, tuning, draws, 0)[0]
 
 

@@ -72,7 +72,7 @@ def test_the_metric_finds_a_wide_and_a_narrow_direction_among_many():
 
 def test_the_block_of_the_metric_undoes_a_ridge():
     rng, precision, block = np.random.default_rng(0), np.eye(50), np.array([3, 20])
-    precision[np.ix_(block, block)] = [[1, 0.999], [0.999, 1]]
+    precision[np.ix_(block, block)] = [[500, 499], [499, 500]]
     gradients = rng.multivariate_normal(np.zeros(50), precision, 400)
     metric = fitted_metric(np.ones(50), block, precision.dot, gradients, rng)
     rounded = metric.times_block(metric.times_block(precision).T)
