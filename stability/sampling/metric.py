@@ -119,6 +119,7 @@ def _with_directions(
     count, vector = min(_ITERATIONS, size), rng.standard_normal(size)
     basis, projected = np.empty((count, size)), np.zeros((count, count))
     for i in range(count):
+        vector += 1e-6 * rng.standard_normal(size)  # in case it lies within the basis already
         for _ in range(2):  # Once leaves rounding errors that grow.
             vector -= basis[:i] @ vector @ basis[:i]
         basis[i] = vector / np.linalg.norm(vector)

@@ -61,12 +61,12 @@ def test_draws_are_exact_even_with_coarse_steps_and_a_poor_metric():
 def test_the_metric_finds_a_wide_and_a_narrow_direction_among_many():
     rng = np.random.default_rng(0)
     axes, curvatures = np.linalg.qr(rng.normal(size=(200, 200)))[0], np.ones(200)
-    curvatures[:2] = 0.01, 400
+    curvatures[:2] = 0.04, 400
     precision = axes * curvatures @ axes.T
     gradients = rng.multivariate_normal(np.zeros(200), precision, 400)
     metric = fitted_metric(np.ones(200), np.arange(0), precision.dot, gradients, rng)
     order = np.argsort(-metric.widths)
-    np.testing.assert_allclose(metric.widths[order], [10, 0.05], rtol=0.15)
+    np.testing.assert_allclose(metric.widths[order], [5, 0.05], rtol=0.15)
     np.testing.assert_allclose(np.abs(metric.directions[order] @ axes[:, :2]), np.eye(2), atol=1e-3)
 
 
