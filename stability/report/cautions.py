@@ -5,7 +5,7 @@ from typing import Any
 
 from stability.errors import setting
 from stability.report.elements import Alert, Caution
-from stability.report.headline import ASKING, PERSONA, Headline
+from stability.report.headline import Headline
 from stability.report.sections import diagnostics, non_answers
 from stability.report.sections.instruments import psychometrics
 from stability.report.tables import Description, Estimates, is_whole
@@ -118,7 +118,7 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
             f"and are {'filled in by the fit' if fitted else 'taken to be like the others'}"
         )
     if "residual" in sources and not top.of_traits:
-        hidden = "effects of the prompt" if sources & {PERSONA, ASKING} else "real differences"
+        hidden = "effects of the prompt" if sources & {*top.of_prompt} else "real differences"
         yield f"with too few repeats to tell them from chance, some {hidden} count as unexplained"
     if not first.cells.options.shared:
         yield "options differ by question, so only variation within questions is counted"

@@ -9,7 +9,7 @@ import pandas as pd
 from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN
 from stability.report import cautions
 from stability.report.elements import Element, Figure, Lead
-from stability.report.headline import ASKING, LEFT_OVER, PERSONA, Headline
+from stability.report.headline import LEFT_OVER, Headline
 from stability.report.sections import accuracy, metrics
 from stability.report.sections.instruments import people
 from stability.report.tables import Description, Estimates, is_whole
@@ -82,14 +82,17 @@ def _verdict(top: Headline[Any]) -> str:
     sizes = shares.groupby("source")["mean"].mean()
     mostly = shares["name"][shares["source"].isin(LEFT_OVER) & (shares["source"].map(sizes) > 0.5)]
     rest = f"; most of the variation is {mostly.iloc[0]}" if len(mostly) else ""
-    of_prompt = sizes[sizes.index.isin([PERSONA, ASKING])]
+    of_prompt = sizes[sizes.index.isin(top.of_prompt)]
     if of_prompt.empty:
         return f"This design cannot say how much the way of asking moves {noun}."
     source = str(of_prompt.idxmax())
     name, own = top.described(source), shares[shares["source"] == source]
+    if source == "confounded":
+        name = f"the prompt {name[name.index('(') :]}"
     if MODEL not in sizes:
         found = f"Changing {name} accounts for {spanned(own['mean'])} of the variation in {noun}"
-        if len(together := shares["mean"][shares["source"] == "confounded"]):
+        together = shares["mean"][shares["source"] == "confounded"]
+        if len(together) and source != "confounded":
             found += f", and {top.described('confounded')} for {spanned(together)}"
         return f"{found}."
     both = own.merge(shares[shares["source"] == MODEL], on="trait", suffixes=("", "_model"))

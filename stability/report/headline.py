@@ -128,7 +128,16 @@ class Headline[Results: (Description, Estimates)]:
 
     def described(self, source: str) -> str:
         """A source's name, with the facets that it stands for where the name does not say."""
-        return _described(source, [self.results.model(label).design for label in self.labels])
+        return _described(source, self._designs)
+
+    @property
+    def of_prompt(self) -> list[str]:
+        """The sources that are the prompt's doing alone, as a persona tied to a wording is."""
+        return [PERSONA, ASKING, *["confounded"] * _only_prompts_are_joint(self._designs)]
+
+    @property
+    def _designs(self) -> list[Design]:
+        return [self.results.model(label).design for label in self.labels]
 
     def _of_traits(self, label: str) -> pd.DataFrame:
         """Terms' errors are added as if independent; scripts/verdict_coverage.py measures that."""
@@ -181,3 +190,8 @@ def _described(source: str, designs: list[Design]) -> str:
     if source == "confounded":
         return f"{_NAMES[source]} ({', '.join(dict.fromkeys(map(' with '.join, nouns)))})"
     return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)
+
+
+def _only_prompts_are_joint(designs: list[Design]) -> bool:
+    joint = (own for design in designs for own in design.factors if len(own.roles) > 1)
+    return all({MODEL, IDEA}.isdisjoint(factor.roles) for factor in joint)

@@ -153,6 +153,14 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
     ]
 
 
+def test_a_persona_tied_to_a_wording_is_still_compared_with_the_model():
+    rng, frame = np.random.default_rng(1), crossed(model=2, idea=6, profile=3, repeat=6)
+    frame["perturbation"] = frame["profile"]
+    frame["answer"] = 2 * (frame["model"] == "m1") + rng.integers(2, size=len(frame))
+    text = text_of(None, st.Study.from_frame(frame, options=range(4)))
+    assert "The prompt (prompt variant with persona) moves the ratings less than" in text
+
+
 @pytest.mark.parametrize(
     ("model", "left_over", "expected"),
     [
