@@ -15,6 +15,7 @@ from stability.posterior.safeguard import corrected
 from stability.spec.bound_model import BoundModel
 from stability.study.design.factors import Factor
 from stability.study.names import IDEA, MODEL
+from stability.study.right_answers.graded import ACCURACY
 
 
 @dataclass(frozen=True)
@@ -66,4 +67,6 @@ class LevelView:
         totals, terms = within[factor].sum(axis=-1), self.within[factor].names
         shares = as_shares(within[factor], totals)
         table = summary(shares, **{facet: factor.levels, "term": terms})
+        if self.model.key.scale == ACCURACY:  # The vector (wrong, right) varies twice as much.
+            totals /= 2
         return table.assign(variance=totals.mean(axis=0).repeat(len(terms)))

@@ -45,8 +45,10 @@ class TriageView:
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
         if self.idea is None:
             return pd.DataFrame(columns=COLUMNS)
-        table = summary(
-            corrected(*arrays).clip(0, 1), **{IDEA: self.idea.levels, "cause": self.causes}
-        )
+        chances = corrected(*arrays).clip(0, 1)
+        chances = chances.clip(
+            max=chances[..., :1]
+        )  # Corrected apart, a part could exceed the whole.
+        table = summary(chances, **{IDEA: self.idea.levels, "cause": self.causes})
         overall = table.groupby(IDEA)["mean"].transform("first")
         return table.iloc[np.argsort(-overall, kind="stable")].reset_index(drop=True)

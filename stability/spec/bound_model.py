@@ -85,8 +85,13 @@ class BoundModel:
 
     @cached_property
     def noise_conditions(self) -> Term:
-        """The ways of asking whose combinations each have a noise of their own, as many as fit."""
+        """The ways of asking whose combinations each have a noise of their own, as many as fit.
+
+        That takes repeats. Without, two conditions that agree would both seem to have no noise.
+        """
         chosen: list[Factor] = []
+        if not self.cell_effect:
+            return Term(())
         innermost = (nest[-1] for nest in self.design.axes if not _has_role(nest, MODEL, IDEA))
         for factor in sorted(
             innermost, key=lambda f: (set(f.roles) <= _ROLES_WITH_LIKE_NOISE, len(f))

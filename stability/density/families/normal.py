@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # How many answers the model's noise counts for, beside those of one cell or of one level.
 _PRIOR_ANSWERS = 4
+_TO_SEE_TAILS = 20  # answers
 _LEAST_RELATIVE_NOISE = 1e-3
 _MOST_RESAMPLED = 50  # with more answers, a cell's mean and variance have normal errors
 
@@ -101,7 +102,10 @@ class Normal(Family):
     def repeats_again(
         self, distributions: np.ndarray, cells: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """The bootstrap: a cell's answers are drawn from its own residuals."""
+        """The bootstrap: a cell's answers are drawn from its own residuals.
+
+        A few answers tend to miss the rare large ones, so the error of their variance is widened.
+        """
         sizes, (unbiased, log_error) = self.model.cells.sizes[cells], self._own_noise[:, cells]
         shift, noise = np.empty((2, len(cells)))
         residuals, starts = self._residuals
@@ -112,7 +116,7 @@ class Normal(Family):
         rows = np.flatnonzero(sizes > _MOST_RESAMPLED)
         errors = [np.sqrt(unbiased[rows] / sizes[rows]), unbiased[rows] * log_error[rows]]
         shift[rows], noise[rows] = rng.normal([0 * rows, unbiased[rows]], errors)
-        noise += distributions[1] - unbiased
+        noise = distributions[1] + (noise - unbiased) * np.sqrt(sizes / (sizes - 1))
         return np.array([distributions[0] + shift, noise * (1 - 1 / sizes)])
 
     def study_again(self, at: "Prediction", means: np.ndarray, observed: Observed) -> np.ndarray:
@@ -215,11 +219,15 @@ class Normal(Family):
 
     @cached_property
     def _own_noise(self) -> np.ndarray:
-        """Each cell's unbiased variance, and the standard error of its log by the bootstrap."""
+        """Each cell's unbiased variance, and the standard error of its log.
+
+        A few answers cannot show heavy tails, so their kurtosis is drawn towards the normal's.
+        """
         cells, values = self.model.cells, self.model.cells.values
         n, sampled = cells.sizes.clip(min=2), cells.sizes > 1
         fourth = values.total(values.weight * (values.value - cells.means[values.cell]) ** 4)
         kurtosis = fourth / np.where(cells.variances > 0, cells.variances, np.inf) ** 2
+        kurtosis += (3 - kurtosis).clip(min=0) * _TO_SEE_TAILS / (_TO_SEE_TAILS + n)
         relative_variance = sampled * (kurtosis - (n - 3) / (n - 1)).clip(min=0) / n
         unbiased = cells.variances * np.where(sampled, n / (n - 1), 1)
         return np.array([unbiased, np.sqrt(np.log1p(relative_variance))])
