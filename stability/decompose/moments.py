@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from stability.decompose.anova import Anova, residual_variances
 from stability.decompose.moments_filling import Filling, TooSparse
 from stability.decompose.shares import components_of
 from stability.spec.bound_model import BoundModel
+
+# Filling a large grid takes seconds, and `analyze` needs the result before and after its fit.
+_COMPONENTS: WeakKeyDictionary[BoundModel, np.ndarray] = WeakKeyDictionary()
 
 
 class Answers(NamedTuple):
@@ -41,6 +45,7 @@ class Moments:
         order = self.filling.design_order
         self.components = (self._lattices(self.table[:, None])[0] - bias).ravel()[order]
         self.filling_errors = errors.reshape(len(errors), -1)[:, order]
+        _COMPONENTS[model] = self.components
 
     @cached_property
     def answers(self) -> Answers:
@@ -80,6 +85,6 @@ class Moments:
 def moment_components(model: BoundModel) -> np.ndarray:
     """The flattened lattice of variance components; NaN where the cells are too sparse for it."""
     try:
-        return Moments(model).components
+        return _COMPONENTS[model] if model in _COMPONENTS else Moments(model).components
     except TooSparse:
         return np.full(len(components_of(model.design)), np.nan)

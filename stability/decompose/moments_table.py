@@ -102,7 +102,9 @@ def _skipped(why_by_block: Mapping[str, str]) -> Iterator[str]:
     """Each reason once, with the blocks that it holds for."""
     for why in dict.fromkeys(why_by_block.values()):
         blocks = [block for block, own in why_by_block.items() if block and own == why]
-        yield f"{listing(blocks, 3)}: {why}" if blocks else why
+        yield (
+            f"There are no shares of the answers in {listing(blocks, 3)}. {why}" if blocks else why
+        )
 
 
 def _estimate(model: BoundModel) -> tuple[Moments, pd.DataFrame] | TooSparse:

@@ -4,12 +4,11 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -387,13 +386,9 @@ class Fit:
             sources = first | {whole.model.key.label: whole} | sources
         tables = {}
         for label, own in sources.items():
-            moments = self._moments(own.model) if grouped is by_term else None
+            moments = moment_components(own.model) if grouped is by_term else None
             tables[label] = share_table(own.variances, grouped(own.model), moments)
         return _by_scale(tables)
-
-    @cached_property
-    def _moments(self) -> Callable[[BoundModel], np.ndarray]:
-        return cache(moment_components)
 
     @cached_property
     def _pooled_categories(self) -> PooledCategories | None:

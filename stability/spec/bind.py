@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -35,13 +36,27 @@ class Binding:
     skipped: dict[str, str]  # by block, why it has no model
 
 
+# A report's description and its fit thus share their models, and whatever was computed from them.
+_BINDINGS: WeakKeyDictionary[Study, dict[tuple[Spec, Scales], Binding]] = WeakKeyDictionary()
+_POOLED: WeakKeyDictionary[Study, dict[tuple[Spec, Scale], BoundModel]] = WeakKeyDictionary()
+
+
 def bind(
     spec: Spec, study: Study, scale: Scales = None, known: Mapping[str, BoundModel] | None = None
 ) -> Binding:
     """Models that are `known` from an earlier binding are not made again."""
     if scale not in (None, "category", "score", "both"):
         raise InputError(f"{scale!r} is not a scale. Choose category, score or both.")
-    known, models, skipped = known or {}, {}, {}
+    if known:
+        return _bind(spec, study, scale, known)
+    bindings = _BINDINGS.setdefault(study, {})
+    if (spec, scale) not in bindings:
+        bindings[spec, scale] = _bind(spec, study, scale, {})
+    return bindings[spec, scale]
+
+
+def _bind(spec: Spec, study: Study, scale: Scales, known: Mapping[str, BoundModel]) -> Binding:
+    models, skipped = {}, {}
     for number, cells in enumerate(study.blocks):
         designs: dict[int, Design] = {}  # by their cells, of which scores may have fewer
         for name in _scales(spec, scale, cells, study):
@@ -73,9 +88,12 @@ def bind(
 
 def bind_pooled(spec: Spec, study: Study, scale: Scale) -> BoundModel:
     """All questions of a survey with mixed scales. Their scores are numbers, whatever the spec."""
-    cells = study.pooled[scale].cells
-    design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
-    return BoundModel(replace(spec, family=None), cells, design, ScaleKey(scale, cells.name))
+    made, cells = _POOLED.setdefault(study, {}), study.pooled[scale].cells
+    if (spec, scale) not in made:
+        design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
+        key = ScaleKey(scale, cells.name)
+        made[spec, scale] = BoundModel(replace(spec, family=None), cells, design, key)
+    return made[spec, scale]
 
 
 def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:
