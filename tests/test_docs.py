@@ -74,7 +74,7 @@ def folder(page, tmp_path, monkeypatch):
     write_inputs(tmp_path, page.read_text("utf-8"))
     for name, value in SHORT.items():
         monkeypatch.setitem(st.fit.__kwdefaults__, name, value)
-        monkeypatch.setitem(st.fit_each.__kwdefaults__, name, value)
+        monkeypatch.setitem(st.fit_each.__wrapped__.__kwdefaults__, name, value)
     monkeypatch.setitem(st.fit_choices.__kwdefaults__, "budget", SHORT["budget"])
     monkeypatch.setattr("stability.sampling.sample.BUDGET", SHORT["budget"])
     if page.name in START_FROM_A_FIT:
