@@ -47,7 +47,7 @@ def _our_run(page: Page) -> None:
         "[its authors' notebook](../docs/mosaic.md#where-our-numbers-differ-from-the-papers)."
     )
     page.text(
-        "[The study files and answers](../analyses/mosaic_run) hold none of MOSAIC's texts. To "
+        "Our study files and answers, in `analyses/mosaic_run`, hold none of MOSAIC's texts. To "
         "collect the answers again, or to ask your own models under the paper's protocol:"
     )
     page.commands(
