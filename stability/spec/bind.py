@@ -23,6 +23,8 @@ type Scales = Literal["category", "score", "both"] | None
 
 ANSWERED = "answered"  # labels the model of whether there is an answer at all
 MIN_NON_ANSWERS = 0.01  # below this rate, the rates say all that there is to say
+# Most LLMs always answer, which leaves their sensitivities adrift. No table of theirs is shown.
+_OF_NON_ANSWERS = Spec(name=ANSWERED, sensitivities=False)
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def bind_answered(study: Study) -> dict[str, BoundModel]:
     if declined <= MIN_NON_ANSWERS * asked or not study.provenance.validity_known:
         return {}
     try:
-        models = bind(Spec(name=ANSWERED), replace(study.answered(), deterministic=False)).models
+        models = bind(_OF_NON_ANSWERS, replace(study.answered(), deterministic=False)).models
     except InputError:  # no facet varies enough to explain the non-answers
         return {}
     renamed = (replace(model, key=model.key._replace(scale=ANSWERED)) for model in models.values())
