@@ -15,8 +15,9 @@ demo: .venv/installed
 docs: .venv/installed-docs
 	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet --conf-dir docs . site
 
+# Many tests start Python, which without bytecode would compile every library again.
 test: .venv/installed-$(EXTRAS)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-$(EXTRAS)
 	$(BIN)/ruff check .
