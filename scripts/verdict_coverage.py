@@ -68,8 +68,8 @@ def trait_trials(repeats: int, rng: np.random.Generator, each: int = 25) -> pd.D
     frame = frame.assign(count=counts[counts > 0], idea=frame["trait"] * ITEMS + frame["item"])
     items = frame[["idea", "trait"]].drop_duplicates().rename(columns={"trait": "subscale"})
     study = st.Study.from_frame(frame, options=range(5), items=items)
-    # No cell is empty, so the traits' shares take nothing from the fit, and the least one will do.
-    fit = st.fit(study, "main-effects", scale="score", budget=10, progress=False)
+    # No cell is empty, so the traits' shares take only their number of draws from the fit.
+    fit = st.fit(study, "main-effects", scale="score", budget=50, progress=False)
     table = Headline(Estimates(fit)).shares.replace({"source": {"residual": "noise"}})
     trait, true = table["trait"].astype(int), list(map(true_sources, p))
     true_shares = [true[n][source] for n, source in zip(trait, table["source"], strict=True)]
@@ -103,7 +103,10 @@ def report(trials: pd.DataFrame) -> None:
     for by in ("plan", "truth"):
         table = covered.groupby([trials[by], trials["source"]]).mean().unstack()
         print(table.round(3).to_string(), end="\n\n")
-    worst = covered.groupby([trials[name] for name in ("truth", "plan", "source")]).mean()
+    groups = [trials[name] for name in ("truth", "plan", "source")]
+    bias = (trials["mean"] - trials["true"]).groupby(groups).mean()
+    print(f"The largest mean error is {bias[bias.abs().idxmax()]:+.3f}, for {bias.abs().idxmax()}.")
+    worst = covered.groupby(groups).mean()
     print(f"The worst of {len(worst)}:\n{worst.nsmallest(4).round(3).to_string()}\n")
 
     prompts, model = (trials[trials["source"].isin(s)] for s in (["profile", "asking"], ["model"]))

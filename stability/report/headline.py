@@ -29,7 +29,6 @@ from stability.study.names import IDEA, MODEL
 ASKING, PERSONA = "asking", "profile"
 _MOST_TRAITS = 15  # in the figure
 LEFT_OVER = ("noise", "residual")
-_LIMITS = ["lower", "upper"]
 _NAMES = {  # in the order shown
     MODEL: "the model",
     PERSONA: "the persona",
@@ -140,16 +139,14 @@ class Headline[Results: (Description, Estimates)]:
         return [self.results.model(label).design for label in self.labels]
 
     def _of_traits(self, label: str) -> pd.DataFrame:
-        """Terms' errors are added as if independent; scripts/verdict_coverage.py measures that."""
+        """Terms' limits are added, which errs on the wide side: see scripts/verdict_coverage.py."""
         factors = [f for f in self.results.model(label).design.factors if IDEA not in f.roles]
         sources = {name_of(t): source_of(t) for n in (1, 2) for t in combinations(factors, n)}
         sources |= {name: name for name in LEFT_OVER} | {HIGHER_ORDER: source_of(tuple(factors))}
         table = self._traits[self._traits["scale"] == label]
         table = table.assign(source=table["term"].map(sources).fillna(HIGHER_ORDER))
-        table[_LIMITS] = table[_LIMITS].sub(table["mean"], axis=0) ** 2
-        sums = table.groupby(["trait", "source"], sort=False)[["mean", *_LIMITS]].sum()
-        sums[_LIMITS] = (sums[_LIMITS] ** 0.5 * [-1, 1]).add(sums["mean"], axis=0)
-        return sums.reset_index()
+        by_source = table.groupby(["trait", "source"], sort=False, as_index=False)
+        return by_source[["mean", "lower", "upper"]].sum()
 
     def _bars(self, caption: str) -> Figure:
         table: pd.DataFrame = self.shares
