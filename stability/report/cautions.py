@@ -51,14 +51,17 @@ def on_fit(top: Headline[Estimates]) -> Caution | str:
     )
     leans = (priors["sensitive"] & (priors["mean"] >= _LARGE_SHARE)).any()
     leans &= fills_in or not top.of_traits
-    text = "The statistical fit behind these numbers converged, and passed its checks"
+    text = "Technical checks of the statistical fit found no misfit, and it converged"
     if misfit := not checks["passed"].all():
-        meaning = "the numbers here are corrected for that"
+        failed = f"converged but {diagnostics.failures(checks)}"
+        text = f"The statistical fit {failed}; the numbers here are corrected for that"
         if fills_in:
-            meaning = "the answers that it fills in may therefore be off"
+            text = f"The statistical fit {failed}, so the answers that it fills in may be off"
         elif top.of_traits:
-            meaning = "the numbers here are not affected, as they come from the answers themselves"
-        text = f"The statistical fit converged, but {diagnostics.failures(checks)}; {meaning}"
+            text = (
+                "These numbers come straight from the answers; the statistical fit, which is used "
+                f"further down, {failed}"
+            )
     if leans:
         text += "; some of the numbers depend noticeably on its prior assumptions"
     return Caution(f"{text}.") if leans or (misfit and fills_in) else f"{text}."
@@ -68,8 +71,8 @@ def _of_replies(description: Description) -> Iterator[str]:
     study, dependence = description.study, description.run_dependence
     if not study.provenance.validity_known:
         yield (
-            "the source dropped or retried invalid replies without counting them, so refusals "
-            "may be hidden"
+            "the original study dropped or retried invalid replies without counting them, so "
+            "refusals may be hidden"
         )
     elif (rate := description.non_answers["rate"].iloc[0]) >= _NOTABLE:
         treated = "count as wrong" if study.has_target else "are left out"
@@ -111,7 +114,9 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
         if len(left_out):
             yield f"at least one {joined(left_out['facets'].unique())} has no valid answer at all"
     if "confounded" in (sources := set(top.shares["source"])):
-        yield "where factors were varied together, there is no telling which of them had the effect"
+        group, *groups = map(joined, top.nouns_of("confounded"))
+        changed = ", as did ".join([f"{group} changed together", *groups])
+        yield f"{changed}, so there is no telling which of them had the effect"
     if top.imputed >= _NOTABLE:
         yield (
             f"{whole_percent(top.imputed)} of the pairings of a model with a prompt have no answer "

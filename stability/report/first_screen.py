@@ -10,7 +10,7 @@ from stability.metrics.distances import TOTAL_VARIATION, WASSERSTEIN
 from stability.report import cautions
 from stability.report.elements import Element, Figure, Lead
 from stability.report.headline import LEFT_OVER, Headline
-from stability.report.sections import accuracy, metrics
+from stability.report.sections import accuracy, metrics, non_answers
 from stability.report.sections.instruments import people
 from stability.report.tables import Description, Estimates, is_whole
 from stability.report.wording import (
@@ -47,7 +47,8 @@ def first_screen(description: Description, estimates: Estimates | None) -> list[
         numbers, claim = _consistency(description), _no_shares(description, estimates)
     else:
         lead, numbers, figure = _verdict(top), _split(top), top.figure
-        claim = _claim(top) if estimates else _without_a_fit(top)
+        gaps = bool(non_answers.unequal_parse_rates(description)) and not top.of_accuracy
+        claim = _claim(top, gaps) if estimates else _without_a_fit(top)
         trust += [cautions.on_fit(top)] if estimates else []
     if len(description.accuracy):
         lead, figure = _accuracy(description.accuracy)
@@ -103,7 +104,7 @@ def _verdict(top: Headline[Any]) -> str:
     agreeing = more if more.any() else less
     moved = noun if agreeing.all() else f"{agreeing.sum()} of the {len(both)} {top.noun}"
     found = (
-        f"{capitalised(name)} moves {moved} {'more' if more.any() else 'less'} than {model} does"
+        f"In this study, {name} moves {moved} {'more' if more.any() else 'less'} than {model} does"
     )
     if agreeing.sum() < clear:
         return f"{found}, and {less.sum()} of them less{rest}."
@@ -134,8 +135,8 @@ def _split(top: Headline[Any]) -> str:
     return f"Depending on the trait, {text}." if several else f"{capitalised(text)}."
 
 
-def _claim(top: Headline[Estimates]) -> str:
-    """What the study supports of a statement about a model."""
+def _claim(top: Headline[Estimates], gaps: bool) -> str:
+    """What the study supports of a statement about a model. With `gaps`, some answer far less."""
     comparisons = top.results.comparisons
     if not comparisons or (top.of_accuracy and len(comparisons[""].scores) == 1):
         return _flips(top)
@@ -151,17 +152,25 @@ def _claim(top: Headline[Estimates]) -> str:
         for kind in ("", "fixed_")
     )
     clear = on_these if IDEA in first.sampled else over_ideas
-    on = " on a trait" if len(comparisons) > 1 else on
+    if len(comparisons) > 1:
+        on = " on a trait"
+    elif top.shares["trait"].nunique() > 1:
+        on = f" on the first trait (“{shortened(trait, 40)}”)"
     others = _others(top, (name for name in first.sampled if name != IDEA))
+    compared = f"{counted(len(pairs), 'comparison')} of two models{on}"
+    if not clear:
+        held = f", if it is to hold on average over {others}" * bool(others)
+        return f"In {compared}, these data cannot settle a claim such as {_example(top)}{held}."
     text = (
-        f"Of {counted(len(pairs), 'comparison')} of two models{on}, {clear or 'none'} "
+        f"{'Going by the replies that gave an answer, of' if gaps else 'Of'} {compared}, {clear} "
         f"{'support' if clear > 1 else 'supports'} a claim such as {_example(top)}"
-        + (f" that would hold with {others}" if others else " beyond chance")
+        + (f", on average over {others}" if others else " beyond chance")
     )
-    if 0 < clear <= _BY_CHANCE * len(pairs):
+    if clear <= _BY_CHANCE * len(pairs):
         return f"{text}, which is no more than luck would give."
     if over_ideas < clear:
-        return f"{text}; {over_ideas or 'none'} would hold with other questions too."
+        few = f"only {over_ideas}" if over_ideas else "none"
+        return f"{text}; {few} of those would hold for other questions too."
     return f"{text}."
 
 

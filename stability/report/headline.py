@@ -127,7 +127,14 @@ class Headline[Results: (Description, Estimates)]:
 
     def described(self, source: str) -> str:
         """A source's name, with the facets that it stands for where the name does not say."""
-        return _described(source, self._designs)
+        nouns: list[tuple[str, ...]] = self.nouns_of(source)
+        if source == "confounded":
+            return f"{_NAMES[source]} ({', '.join(map(' with '.join, nouns))})"
+        return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)
+
+    def nouns_of(self, source: str) -> list[tuple[str, ...]]:
+        """The everyday names of a source's facets, with those of a joint factor together."""
+        return _nouns_of(source, self._designs)
 
     @property
     def of_prompt(self) -> list[str]:
@@ -181,12 +188,9 @@ class Headline[Results: (Description, Estimates)]:
         return [usual] if usual else self.results.palette.stripes(source)
 
 
-def _described(source: str, designs: list[Design]) -> str:
-    factors = (factor for design in designs for factor in design.factors)
-    nouns = [[*map(noun_for, own.facets)] for own in factors if source_of((own,)) == source]
-    if source == "confounded":
-        return f"{_NAMES[source]} ({', '.join(dict.fromkeys(map(' with '.join, nouns)))})"
-    return _NAMES[source] + f" ({joined(dict.fromkeys(chain(*nouns)))})" * (source == ASKING)
+def _nouns_of(source: str, designs: list[Design]) -> list[tuple[str, ...]]:
+    factors = (own for design in designs for own in design.factors if source_of((own,)) == source)
+    return list(dict.fromkeys(tuple(map(noun_for, factor.facets)) for factor in factors))
 
 
 def _only_prompts_are_joint(designs: list[Design]) -> bool:

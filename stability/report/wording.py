@@ -138,10 +138,12 @@ def noun_for(facet: str, *, plural: bool = False) -> str:
 
 
 def design_of(study: Study) -> str:
-    """As in `4 models, 12 questions and 3 personas`."""
+    """As in `4 language models, 12 questions and 3 personas`."""
     sizes = {facet: len(study.answers[facet].cat.categories) for facet in study.facets}
     sizes = {facet: n for facet, n in sizes.items() if n > 1 or facet in (MODEL, IDEA)}
-    return joined((f"{n:,} {noun_for(f, plural=n > 1)}" for f, n in sizes.items()), len(sizes))
+    # Here "model" could be taken for a statistical one.
+    nouns = {f: "language " * (f == MODEL) + noun_for(f, plural=n > 1) for f, n in sizes.items()}
+    return joined((f"{n:,} {nouns[facet]}" for facet, n in sizes.items()), len(sizes))
 
 
 def trait_names(subscales: pd.DataFrame) -> pd.Series:

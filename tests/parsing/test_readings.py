@@ -100,4 +100,4 @@ def test_the_sample_is_seeded_and_holds_every_model_and_status():
 def test_only_a_large_gap_in_parse_rates_is_a_finding():
     assert not non_answers.unequal_parse_rates(Description(two_models(30)))
     finding = non_answers.unequal_parse_rates(Description(two_models(200)))
-    assert all(words in finding for words in ("50", "wordy", "terse", "could not be read"))
+    assert all(words in finding for words in ("50", "wordy", "terse", "no option was recognised"))

@@ -104,7 +104,7 @@ def test_ratings_open_with_shares_that_make_up_the_whole(plain_fit, plain_estima
 
 def test_an_inventory_opens_with_its_traits_and_never_averages_them(inventory):
     text = text_of(inventory)
-    assert "The persona moves the trait scores more than the choice of model does" in text
+    assert "the persona moves the trait scores more than the choice of model does" in text
     assert "way of asking" not in text
     table = inventory.score_decomposition
     persona = table[table["term"].isin(["profile", "model:profile"])].groupby("subscale")["mean"]
@@ -145,7 +145,7 @@ def test_a_confounded_facet_is_credited_to_neither_model_nor_asking():
     frame = answers[["model", "idea", "answer"]].assign(elicitation=answers["model"].cat.codes)
     estimates = quick(st.Study.from_frame(frame, options=sorted(frame["answer"].unique())))
     assert "cannot say how much the way of asking moves" in text_of(estimates)
-    assert "no telling which of them had the effect" in text_of(estimates)
+    assert "model and answer format changed together" in text_of(estimates)
     assert [row.label for row in Headline(estimates).figure.chart.rows] == [
         "Factors that were varied together (model with answer format)",
         "The question",
@@ -158,7 +158,7 @@ def test_a_persona_tied_to_a_wording_is_still_compared_with_the_model():
     frame["perturbation"] = frame["profile"]
     frame["answer"] = 2 * (frame["model"] == "m1") + rng.integers(2, size=len(frame))
     text = text_of(None, st.Study.from_frame(frame, options=range(4)))
-    assert "The prompt (prompt variant with persona) moves the ratings less than" in text
+    assert "the prompt (prompt variant with persona) moves the ratings less than" in text
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_problems_of_the_input_are_never_crowded_out(plain_fit, plain_estimates)
     stuck = {"score": replace(plain_fit.diagnostics["score"], converged=False)}
     text = text_of(altered(plain_estimates, diagnostics=stuck), study)
     assert all(words in text for words in ("not converged", "simulated", "without counting them"))
-    assert "passed its checks" not in text
+    assert "found no misfit" not in text
 
 
 @pytest.mark.parametrize(("mean", "named"), [(0.01, False), (0.2, True)])

@@ -19,7 +19,7 @@ _LEVELS_PER_FACET = 5
 _LARGE_GAP = 0.1  # between two models' shares of valid answers
 _SAMPLED = 3  # replies on the page for each model and status
 _CAUSES = {
-    "unparsed": "replies that could not be read",
+    "unparsed": "replies in which no option was recognised",
     "truncated": "replies that were cut off",
     "refusal": "refusals",
     "error": "failed calls",
