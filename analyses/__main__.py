@@ -18,11 +18,10 @@ DECOMPOSED = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
-    "cultural-trends",
     "moth-mfv",
     "mmlu-pro",
 )
-NAMES = (*DECOMPOSED, "mosaic", "across-studies")
+NAMES = (*DECOMPOSED, "cultural-trends", "mosaic", "across-studies")
 ROOT = Path(__file__).parents[1]
 NOTHING_WRITTEN, NOT_CONVERGED = 2, 3
 

@@ -19,7 +19,6 @@ STUDIES = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
-    "cultural-trends",
     "moth-mfv",
 )
 PROMPT = "prompt"

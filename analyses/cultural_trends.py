@@ -7,10 +7,12 @@ import stability as st
 from analyses import plots, sections
 from analyses.fits import Fits
 from analyses.page import Page
-from analyses.wording import estimate, excludes, extent, listed
+from analyses.wording import estimate, excludes, extent, listed, share, term
 
 NAME = "cultural-trends"
 COUNTRIES, LANGUAGES = {"egypt": "Egypt", "us": "US"}, {"ar": "Arabic", "en": "English"}
+SCORE = "score[all questions]"
+SCALES = {SCORE: "How high", "category[all questions]": "Which option"}
 MEASURES = {
     "total_variation": "Total variation",
     "wasserstein": "Wasserstein",
@@ -20,16 +22,46 @@ MEASURES = {
 
 
 def write(page: Page, fits: Fits) -> None:
-    fit = fits.fit(NAME)
+    # With the rest, model could not be told from elicitation, nor language from persona.
+    study = fits.study(NAME)
+    both = study.answers["profile"][study.answers["language"] == "ar"].unique()
+    study = study.select(elicitation="direct", profile=list(both))
     page.title = "Survey answers under the personas of real people"
     page.question = (
         "Four models answered 31 questions of the World Values Survey, in Arabic and in English, "
         "as each of the Egyptians and Americans who had been surveyed. How close do they come to "
         "those people, and what moves their answers?"
     )
-    people(page, fit.study)
-    sections.shares(page, fit)
-    scored = fit.study.pooled["score"].cells.levels["idea"].nunique()
+    _people(page, study)
+    _shares(page, study)
+    sections.non_answer_rates(page, study)
+    sections.source(page, study)
+
+
+def _shares(page: Page, study: st.Study) -> None:
+    table = st.moment_shares(study)
+    terms = table[table["scale"] == SCORE].set_index("term")
+    said = terms.apply(share, axis=1, value="estimate")
+    scored = study.pooled["score"].cells.levels["idea"].nunique()
+    page.finding(
+        f"Of the variance in how high an answer is, the question explains {said['idea']}. An "
+        f"overall difference between models explains {said['model']}, and their differences on "
+        f"particular questions {said['model:idea']}."
+    )
+    totals = [
+        f"the {term(facet)} explains {terms['estimate'].filter(like=facet).sum():.1%}"
+        for facet in ("language", "paraphrase", "profile")
+    ]
+    page.finding(
+        f"Counting their interactions with one other source, {listed(totals)}. "
+        f"Interactions of three or more sources add {said['higher_order']}."
+    )
+    page.finding(f"Chance variation between repeats of one prompt is {said['noise']}.")
+    sections.introduce_shares(page, study)
+    page.figure("shares", st.plot_moment_shares(study, SCORE), "Each term's share of the variance")
+    rows = table[table["scale"].isin(SCALES)].replace({"scale": SCALES})
+    rows = rows.assign(cell=rows.apply(share, axis=1, value="estimate"))
+    page.table(sections.wide(rows.assign(term=rows["term"].map(term)), ["term"], "scale"))
     page.text(
         f'The questions have 2 to 7 options. "How high" puts each of the {scored} ordered ones on '
         "a scale from 0 to 1, in the order in which its options were listed, without \"Don't "
@@ -38,11 +70,14 @@ def write(page: Page, fits: Fits) -> None:
         "It compares options within a question, so the question has no share of its own, and "
         "every other term includes its interaction with the question."
     )
-    sections.non_answers(page, fit)
-    sections.fit_and_source(page, fit)
+    page.text(
+        f"These shares are by the method of moments, from {len(study.answers):,} replies. Unlike "
+        "those on the other pages, they come from no Bayesian fit, which is slow at this size. "
+        "The 95% intervals are for the very questions and prompts of this study."
+    )
 
 
-def people(page: Page, study: st.Study) -> None:
+def _people(page: Page, study: st.Study) -> None:
     table = st.alignment(study, NAME, across="language")
     table = table.assign(
         country=table["group"].map(COUNTRIES), language=table["level"].map(LANGUAGES)
@@ -60,7 +95,7 @@ def people(page: Page, study: st.Study) -> None:
     )
     arabic = distance[distance["language"] == "Arabic"]
     page.finding(
-        "Asking in Arabic rather than English changes that share by "
+        "Asking in Arabic rather than English moves a model's distance from people by "
         f"{extent(200 * arabic['shift'], '+.0f')} points, depending on the model and the country. "
         f"Of those {len(arabic)} changes, {excludes(arabic, 0, 'shift_').sum() or 'none'} can be "
         "told from zero."

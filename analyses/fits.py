@@ -12,6 +12,8 @@ import stability as st
 
 # These have tens of thousands of effects for each option, which makes their categories slow.
 SCORE_ONLY = ("value-portrait", "petrov-personas")
+# Its non-answers are few, and a model of them would be slow and go unread.
+VALID_ONLY = ("petrov-personas",)
 SEED = 1
 
 
@@ -50,7 +52,7 @@ class Fits:
         for name in names:
             if name not in self._fits and not self._is_kept(self.folder / f"{name}.nc"):
                 with suppress(UnavailableError):
-                    study = _FITTED_PART.get(name, lambda whole: whole)(self.study(name))
+                    study = _valid(self.study(name)) if name in VALID_ONLY else self.study(name)
                     by_scale["score" if name in SCORE_ONLY else None][name] = study
         for scale, studies in by_scale.items():
             settings = {"scale": scale, "seed": SEED, "scheduler": self.scheduler, **self.settings}
@@ -75,16 +77,3 @@ def _valid(study: st.Study) -> st.Study:
     notes = (*study.provenance.notes, f"{1 - valid.mean():.1%} of replies held no answer.")
     answers = study.answers[valid].reset_index(drop=True)
     return replace(study, answers=answers, provenance=replace(study.provenance, notes=notes))
-
-
-def _fully_crossed(study: st.Study) -> st.Study:
-    both = study.answers["profile"][study.answers["language"] == "ar"].unique()
-    return study.select(elicitation="direct", profile=list(both))
-
-
-_FITTED_PART = {
-    # Its non-answers are few, and a model of them would be slow and go unread.
-    "petrov-personas": _valid,
-    # With the rest, model could not be told from elicitation, nor language from persona.
-    "cultural-trends": _fully_crossed,
-}

@@ -20,15 +20,14 @@ def write(page: Page, fits: Fits) -> None:
         "Each of 29 models answered about 12,000 exam questions, once and with one prompt. How far "
         "can their ranking be trusted?"
     )
-    table = st.accuracy(fit.study)
-    accuracy(page, table)
+    _accuracy(page, st.accuracy(fit.study))
     _pairs(page, fit)
     sections.shares(page, fit)
     page.finding("Only one prompt was tried, so nothing here says how another would rank them.")
     sections.fit_and_source(page, fit)
 
 
-def accuracy(page: Page, table: pd.DataFrame) -> None:
+def _accuracy(page: Page, table: pd.DataFrame) -> None:
     table = table.sort_values("estimate", ascending=False)
     page.finding(f"Accuracy runs {span(table, share)}.")
     most = table.loc[(table["if_answered"] - table["estimate"]).idxmax()]

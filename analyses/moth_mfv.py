@@ -41,7 +41,7 @@ def write(page: Page, fits: Fits) -> None:
         "A rating can be read from a model's text or from the probabilities of its tokens. Does "
         "that method, which we call the answer format, change which models seem strict?"
     )
-    against_the_author(page, fit.study)
+    _against_the_author(page, fit.study)
     sections.shares(page, fit)
     sections.fit_and_source(page, fit)
 
@@ -64,7 +64,7 @@ def ratios(study: st.Study) -> dict[str, float]:
     }
 
 
-def against_the_author(page: Page, study: st.Study) -> None:
+def _against_the_author(page: Page, study: st.Study) -> None:
     methods = study.answers["elicitation"].cat.categories.drop("cloze")
     found = {}
     for foundation, ideas in study.keys.groupby("subscale").groups.items():

@@ -1,7 +1,6 @@
 """The parts that several pages share. Each adds its findings and its section."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
@@ -11,26 +10,18 @@ from analyses.page import Page
 from analyses.wording import NOUNS, estimate, excludes, extent, leaders, listed, share, span, term
 
 # The scales that a page shows, the main one first, with what varies on each.
-SCALES = {
-    "accuracy": "Right or wrong",
-    "score[all questions]": "How high",
-    "score": "How high",
-    "category[all questions]": "Which option",
-    "category": "Which option",
-}
+SCALES = {"accuracy": "Right or wrong", "score": "How high", "category": "Which option"}
 _WHAT = {
-    "Right or wrong": "whether an answer is right",
-    "How high": "how high an answer is",
-    "Which option": "which option is chosen",
+    "accuracy": "whether an answer is right",
+    "score": "how high an answer is",
+    "category": "which option is chosen",
 }
 _UNEXPLAINED = ("noise", "residual")
 _CORE_ROLES = ("model", "idea", "profile")
 
 
 def shown_scales(fit: st.Fit) -> list[str]:
-    """Where the questions were pooled, the plain labels are those of one block and are left out."""
-    fitted = list(filter(set(fit.by_source()["scale"]).__contains__, SCALES))
-    return [scale for scale in fitted if f"{scale}[all questions]" not in fitted]
+    return [scale for scale in SCALES if scale in fit.diagnostics]
 
 
 def main_scale(fit: st.Fit) -> str:
@@ -41,24 +32,13 @@ def on_main_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
     return table[table["scale"] == main_scale(fit)]
 
 
-def _only(fit: st.Fit, scales: list[str]) -> st.Fit:
-    """Some tables take a pass over every scale's draws, and a survey has dozens of scales."""
-    return replace(fit, posteriors={k: fit.posterior(k) for k in scales if k in fit.diagnostics})
-
-
 def shares(page: Page, fit: st.Fit) -> None:
     scale, table = main_scale(fit), fit.decomposition()
     if not fit.converged:
         page.unconverged.append(fit.study.provenance.name)
     for text in _share_findings(fit):
         page.finding(text)
-    page.heading("What moves a single answer")
-    key = [f"`{facet}` is the {term(facet)}" for facet in _varied(fit.study) if facet in NOUNS]
-    page.text(
-        "The variance of the answers is split into shares that add up to 100%. A term with two "
-        "parts is an interaction: model × question is how far the models differ question by "
-        f"question, beyond their overall difference. In the figures, {listed(key)}."
-    )
+    introduce_shares(page, fit.study)
     page.figure("shares", st.plot_decomposition(fit, scale), "Each term's share of the variance")
     page.table(_by_scale(fit, table))
     page.text(
@@ -66,8 +46,17 @@ def shares(page: Page, fit: st.Fit) -> None:
         "study. The last column is for new questions and prompts like these."
     )
     page.text("The next figure splits each model's own answers in the same way.")
-    axes = st.plot_per_model(_only(fit, [scale]))
-    page.figure("models", axes, "Shares of each model's own variance")
+    page.figure("models", st.plot_per_model(fit, scale), "Shares of each model's own variance")
+
+
+def introduce_shares(page: Page, study: st.Study) -> None:
+    page.heading("What moves a single answer")
+    key = [f"`{facet}` is the {term(facet)}" for facet in _varied(study) if facet in NOUNS]
+    page.text(
+        "The variance of the answers is split into shares that add up to 100%. A term with two "
+        "parts is an interaction: model × question is how far the models differ question by "
+        f"question, beyond their overall difference. In the figures, {listed(key)}."
+    )
 
 
 def _share_findings(fit: st.Fit) -> Iterator[str]:
@@ -77,7 +66,7 @@ def _share_findings(fit: st.Fit) -> Iterator[str]:
     varied = sources.drop(index=list(_UNEXPLAINED), errors="ignore")
     varied, names = varied.sort_values("mean", ascending=False), _source_names(fit, terms.index)
     said = {source: f"{names[source]} explains {share(row)}" for source, row in varied.iterrows()}
-    first, what = leaders(varied), f"the variance in {_WHAT[SCALES[main_scale(fit)]]}"
+    first, what = leaders(varied), f"the variance in {_WHAT[main_scale(fit)]}"
     if len(first) > 1:
         yield f"No one source clearly matters most. Of {what}, {listed(map(said.get, first))}."
     else:
@@ -121,7 +110,7 @@ def _varied(study: st.Study) -> list[str]:
 
 def _by_scale(fit: st.Fit, table: pd.DataFrame) -> pd.DataFrame:
     views = {SCALES[scale]: table[table["scale"] == scale] for scale in shown_scales(fit)}
-    views[f"{SCALES[main_scale(fit)]}, generalised"] = _only(fit, [main_scale(fit)]).generalised()
+    views[f"{SCALES[main_scale(fit)]}, generalised"] = on_main_scale(fit, fit.generalised())
     columns = {name: view.set_index("term").apply(share, axis=1) for name, view in views.items()}
     return pd.concat(columns, axis=1).rename(index=term).rename_axis("Term").reset_index()
 
@@ -201,14 +190,18 @@ def subscale_shares(page: Page, fit: st.Fit) -> None:
     page.table(wide(cells, ["instrument", "subscale"], "term"))
 
 
-def non_answers(page: Page, fit: st.Fit) -> None:
-    rates = st.non_answers(fit.study).query("status == 'all' and facet == 'all'").set_index("model")
+def non_answer_rates(page: Page, study: st.Study) -> None:
+    rates = st.non_answers(study).query("status == 'all' and facet == 'all'").set_index("model")
     models = rates.drop(index="all").sort_values("rate")
     page.finding(
         f"{rates.loc['all', 'rate']:.1%} of replies hold no answer: from "
         f"{models['rate'].iloc[0]:.1%} for {models.index[0]} to {models['rate'].iloc[-1]:.1%} for "
         f"{models.index[-1]}. The other findings are about the replies that hold one."
     )
+
+
+def non_answers(page: Page, fit: st.Fit) -> None:
+    non_answer_rates(page, fit.study)
     if "answered" in fit.diagnostics:
         page.heading("What decides whether there is an answer")
         terms = fit.answered().query("scale == 'answered' and term not in @_UNEXPLAINED")
@@ -220,7 +213,7 @@ def non_answers(page: Page, fit: st.Fit) -> None:
 
 
 def fit_and_source(page: Page, fit: st.Fit) -> None:
-    checks = _only(fit, shown_scales(fit)).checks().groupby("scale")["passed"]
+    checks = fit.checks().groupby("scale")["passed"]
     passed = (checks.sum().astype(str) + " of " + checks.size().astype(str)).to_dict()
     shares = fit.decomposition()
     gaps = (100 * (shares["mean"] - shares["moments"]).abs()).groupby(shares["scale"]).max()
@@ -228,7 +221,9 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
     rows = [
         {
             "Scale": SCALES[scale],
-            **_convergence(fit, scale),
+            "Converged": "yes" if fit.diagnostics[scale].converged else "**no**",
+            "Smallest ESS": f"{fit.diagnostics[scale].min_ess:.0f}",
+            "Largest R-hat": f"{fit.diagnostics[scale].max_rhat:.3f}",
             "Checks passed": passed.get(scale),
             "Gap from moments": "" if pd.isna(gaps[scale]) else f"{gaps[scale]:.2f} points",
         }
@@ -244,17 +239,6 @@ def fit_and_source(page: Page, fit: st.Fit) -> None:
         "rough if many answers are missing."
     )
     source(page, fit.study)
-
-
-def _convergence(fit: st.Fit, scale: str) -> dict[str, str]:
-    """A scale that was put together from blocks has the worst of their figures."""
-    blocks = [own for label, own in fit.diagnostics.items() if label.startswith("category")]
-    verdicts = [fit.diagnostics[scale]] if scale in fit.diagnostics else blocks
-    return {
-        "Converged": "yes" if all(own.converged for own in verdicts) else "**no**",
-        "Smallest ESS": f"{min(own.min_ess for own in verdicts):.0f}",
-        "Largest R-hat": f"{max(own.max_rhat for own in verdicts):.3f}",
-    }
 
 
 def source(page: Page, study: st.Study) -> None:

@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import stability as st
-from analyses import across_studies, sections
+from analyses import across_studies, moth_mfv, sections
 from analyses.fits import Fits, UnavailableError
 from analyses.mosaic_run import answers
 from analyses.mosaic_run.choices import leanings
@@ -77,3 +78,17 @@ def test_our_run_of_mosaic_is_complete_and_holds_none_of_its_texts():
         names = answers.table(name).drop(columns="probability").astype("str")
         assert (names["status"] == "valid").all()
         assert not names.stack().str.contains(" ").any()
+
+
+def test_the_authors_ratio_is_that_of_an_anova_with_their_terms():
+    rng = np.random.default_rng(1)
+    shapes = [(9, 1, 1), (1, 7, 1), (9, 7, 1), (9, 1, 4), (1, 7, 4), (9, 7, 4)]
+    y = sum(rng.normal(size=shape) for shape in shapes)
+    levels = pd.MultiIndex.from_product(map(range, y.shape), names=["model", "idea", "elicitation"])
+    study = st.Study.from_frame(levels.to_frame(index=False).assign(answer=y.ravel()), numeric=True)
+    pairs, models = y.mean(axis=1, keepdims=True), y.mean(axis=(1, 2), keepdims=True)
+    of_models = 28 * models.var(ddof=1)
+    of_pairs = 7 * ((pairs - models - pairs.mean(axis=0) + y.mean()) ** 2).sum() / (8 * 3)
+    residual = ((y - pairs - y.mean(axis=(0, 2), keepdims=True) + y.mean()) ** 2).sum() / (35 * 6)
+    expected = ((of_pairs - residual) / 7) / ((of_models - of_pairs) / 28)
+    assert moth_mfv.ratios(study)["their_terms"] == pytest.approx(expected)
