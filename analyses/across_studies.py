@@ -1,5 +1,6 @@
 """Does the same source of variation matter most everywhere?"""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 import stability as st
-from analyses import plots, sections
+from analyses import cultural_trends, plots, sections
 from analyses.fits import Fits, UnavailableError
 from analyses.page import Page
 from analyses.wording import leaders, listed, share, term
@@ -19,30 +20,32 @@ STUDIES = (
     "rottger-pct",
     "muenker-mfq2",
     "petrov-personas",
+    "cultural-trends",
     "moth-mfv",
 )
 PROMPT = "prompt"
-_PARTS = {name: term(name) for name in ("model", "idea", "model:idea")}
+_PARTS = [*map(term, ("model", "idea", "model:idea")), PROMPT]
 
 
 def write(page: Page, fits: Fits) -> None:
     available = {}
     for name in STUDIES:
         with suppress(UnavailableError):
-            available[name] = fits.fit(name)
+            study = fits.study(name)
+            available[name] = (
+                cultural_trends.crossed(study) if name == cultural_trends.NAME else study
+            )
     if len(available) < 2:
         raise UnavailableError("Fewer than two studies could be loaded.")
     compare(page, available)
 
 
-def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
-    page.title, page.question = (
-        "Across studies",
-        "Does the same source of variation matter most everywhere?",
-    )
-    page.unconverged += [name for name, fit in fits.items() if not fit.converged]
-    table = pd.concat([_parts(fit).assign(study=name) for name, fit in fits.items()])
-    _findings(page, table)
+def compare(page: Page, studies: Mapping[str, st.Study]) -> None:
+    page.title = "Across studies"
+    page.question = "Does the same source of variation matter most everywhere?"
+    whole = pd.concat([_parts(study).assign(study=name) for name, study in studies.items()])
+    table, rest = whole[whole["term"].isin(_PARTS)], whole[~whole["term"].isin(_PARTS)]
+    _findings(page, table, list(rest["study"][rest["term"] == "residual"]))
     page.heading("Shares of the variance in how high a single answer is")
     axes = plots.intervals(table, "study", "term")
     axes.set(xlim=(0, None), xlabel="Share of variance, with its 95% interval")
@@ -53,8 +56,8 @@ def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
     )
     page.table(
         sections.wide(cells, ["study"], "term").assign(
-            Unexplained=[_unexplained(fit) for fit in fits.values()],
-            Design=[_levels(fit.study) for fit in fits.values()],
+            Unexplained=[f"{row.term} {row.mean:.1%}" for row in rest.itertuples()],
+            Design=[_levels(study) for study in studies.values()],
         )
     )
     page.text(
@@ -63,19 +66,32 @@ def compare(page: Page, fits: Mapping[str, st.Fit]) -> None:
         "models, questions and prompts, and a share grows with the variety of those chosen. So "
         "this compares the studies, and is no estimate for LLMs in general."
     )
+    page.text(
+        "All shares are by the method of moments. They can differ from a fit's on the study's own "
+        "page, by several points if many answers are missing. A part that sums several terms has "
+        "the sum of their 95% limits, which is wider than it need be."
+    )
     page.heading("Sources")
-    known = [entry for entry in st.datasets().itertuples() if entry.name in fits]
+    known = [entry for entry in st.datasets().itertuples() if entry.name in studies]
     page.bullets([f"`{e.name}`: {e.citation} (licence: {e.licence})" for e in known])
 
 
-def _parts(fit: st.Fit) -> pd.DataFrame:
-    roles = sections.on_main_scale(fit, fit.by_role())
-    asking = sections.on_main_scale(fit, fit.way_of_asking()).assign(term=PROMPT)
-    named = roles[roles["term"].isin(_PARTS)].replace({"term": _PARTS})
-    return pd.concat([named, asking]).assign(floor="residual" in set(roles["term"]))
+def _parts(study: st.Study) -> pd.DataFrame:
+    """The four parts and what is left, on the first score scale: the pooled one, if any."""
+
+    def part(name: str) -> str:
+        if name in ("noise", "residual"):
+            return name
+        roles = {study.roles.get(facet, PROMPT) for facet in re.split("[:+]", name)}
+        return term(":".join(sorted(roles, reverse=True))) if roles <= {"model", "idea"} else PROMPT
+
+    shares = st.moment_shares(study, scale="score").rename(columns={"estimate": "mean"})
+    shares = shares[shares["scale"] == shares["scale"].iloc[0]]
+    parts = shares.groupby(shares["term"].map(part))[["mean", "lower", "upper"]].sum().clip(0, 1)
+    return parts.reindex([*_PARTS, "noise", "residual"]).dropna().reset_index()
 
 
-def _findings(page: Page, table: pd.DataFrame) -> None:
+def _findings(page: Page, table: pd.DataFrame, unrepeated: list[str]) -> None:
     first = {name: leaders(rows) for name, rows in table.groupby("study", sort=False)}
     clear = pd.Series({name: terms[0] for name, terms in first.items() if len(terms) == 1})
     if clear.nunique() > 1:
@@ -84,9 +100,7 @@ def _findings(page: Page, table: pd.DataFrame) -> None:
         verdict = "In these studies, yes."
     else:
         verdict = "The intervals leave it open."
-    where = [
-        f"the {part} in {listed(names)}" for part, names in clear.groupby(clear).groups.items()
-    ]
+    where = [f"the {part} in {listed(own)}" for part, own in clear.groupby(clear).groups.items()]
     where += [f"unclear in {name}, between {listed(t)}" for name, t in first.items() if len(t) > 1]
     page.finding(f"**{verdict}** It is {'; '.join(where)}.")
     for part, name in ("model", "An overall difference between models"), (PROMPT, "The prompt"):
@@ -96,18 +110,14 @@ def _findings(page: Page, table: pd.DataFrame) -> None:
             f"{name} explains from {share(low)} in {low['study']} "
             f"to {share(high)} in {high['study']}."
         )
-    if floors := list(table["study"][table["floor"]].unique()):
+    if unrepeated:
         page.finding(
-            f"In {listed(floors)}, too few prompts were repeated to tell chance from the prompt's "
-            "finer effects. There the prompt's share is a lower bound, and it could be the largest."
+            f"In {listed(unrepeated)}, too few prompts were repeated to tell chance from the "
+            "prompt's finer effects. There the prompt's share is a lower bound, and more of it may "
+            "lie in the residual."
         )
 
 
 def _levels(study: st.Study) -> str:
     sizes = {facet: study.answers[facet].nunique() for facet in study.facets}
     return ", ".join(f"{n} {term(facet)}s" for facet, n in sizes.items() if n > 1)
-
-
-def _unexplained(fit: st.Fit) -> str:
-    row = sections.on_main_scale(fit, fit.by_role()).query("term in ['noise', 'residual']").iloc[0]
-    return f"{row['term']} {row['mean']:.1%}"

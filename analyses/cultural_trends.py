@@ -22,10 +22,7 @@ MEASURES = {
 
 
 def write(page: Page, fits: Fits) -> None:
-    # With the rest, model could not be told from elicitation, nor language from persona.
-    study = fits.study(NAME)
-    both = study.answers["profile"][study.answers["language"] == "ar"].unique()
-    study = study.select(elicitation="direct", profile=list(both))
+    study = crossed(fits.study(NAME))
     page.title = "Survey answers under the personas of real people"
     page.question = (
         "Four models answered 31 questions of the World Values Survey, in Arabic and in English, "
@@ -36,6 +33,12 @@ def write(page: Page, fits: Fits) -> None:
     _shares(page, study)
     sections.non_answer_rates(page, study)
     sections.source(page, study)
+
+
+def crossed(study: st.Study) -> st.Study:
+    """With the rest, model could not be told from elicitation, nor language from persona."""
+    both = study.answers["profile"][study.answers["language"] == "ar"].unique()
+    return study.select(elicitation="direct", profile=list(both))
 
 
 def _shares(page: Page, study: st.Study) -> None:
@@ -71,8 +74,8 @@ def _shares(page: Page, study: st.Study) -> None:
         "every other term includes its interaction with the question."
     )
     page.text(
-        f"These shares are by the method of moments, from {len(study.answers):,} replies. Unlike "
-        "those on the other pages, they come from no Bayesian fit, which is slow at this size. "
+        f"These shares are by the method of moments, from {len(study.answers):,} replies. They "
+        "come from no Bayesian fit, which is slow at this size. "
         "The 95% intervals are for the very questions and prompts of this study."
     )
 

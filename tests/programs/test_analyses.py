@@ -44,7 +44,7 @@ def test_a_page_has_its_findings_first_and_the_figures_that_it_links(fit, tmp_pa
 
 def test_studies_with_one_leader_are_said_to_agree(fit, tmp_path):
     page = Page("across")
-    across_studies.compare(page, {"a": fit, "b": fit})
+    across_studies.compare(page, {"a": fit.study, "b": fit.study})
     assert "yes.** It is the question in a and b." in page.save(tmp_path).read_text("utf-8")
 
 
