@@ -45,8 +45,9 @@ def shares(page: Page, fit: st.Fit) -> None:
         "The 95% intervals are in parentheses. They are for the very questions and prompts of this "
         "study. The last column is for new questions and prompts like these."
     )
-    page.text("The next figure splits each model's own answers in the same way.")
-    page.figure("models", st.plot_per_model(fit, scale), "Shares of each model's own variance")
+    if set(_varied(fit.study)) - {"model", "idea"}:
+        page.text("The next figure splits each model's own answers in the same way.")
+        page.figure("models", st.plot_per_model(fit, scale), "Shares of each model's own variance")
 
 
 def introduce_shares(page: Page, study: st.Study) -> None:
@@ -81,11 +82,12 @@ def _share_findings(fit: st.Fit) -> Iterator[str]:
             "particular questions."
         )
     if "residual" in sources.index:
-        hidden = "the prompt" if set(said) - {"model", "idea"} else "the model"
+        prompts_vary = set(said) - {"model", "idea"}
+        hidden, unit = ("prompt", "one wording of ") if prompts_vary else ("model", "")
         yield (
             f"The remaining {share(sources.loc['residual'])} is chance, or is particular to one "
-            "model on one wording of one question. Too few prompts were repeated to tell which, "
-            f"so {hidden} may explain more than is shown."
+            f"model on {unit}one question. Too few prompts were repeated to tell which, "
+            f"so the {hidden} may explain more than is shown."
         )
     else:
         yield f"Chance variation between repeats of one prompt is {share(sources.loc['noise'])}."
