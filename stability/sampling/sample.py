@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -70,10 +70,12 @@ def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterio
     chains = Chains(density, workers, rng, meter.add)
     steps, tuning = StepPolicy.for_size(density.size, len(model.cells)), None
     while True:
-        meter.plan(warmup_draws(steps) + min(USUAL_DRAWS, budget))
-        tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
+        if tuning is None or tuning.length != steps.length:
+            meter.plan(warmup_draws(steps) + min(USUAL_DRAWS, budget))
+            tuning = tune(chains, tuning or find_bulk(chains, steps), steps)
         recording = Recording(chains, grid)
-        run = partial(_extend, recording, tuning, meter, budget)
+        shortened = replace(tuning, step_size=steps.step_factor * tuning.step_size)
+        run = partial(_extend, recording, shortened, meter, budget)
         verdict = until_converged(run, _FIRST_ROUND, budget, steps.must_change)
         # A budget too small to judge by is not spent twice.
         tried, steps = steps, steps.after(verdict) if budget > _FIRST_ROUND else steps

@@ -4,21 +4,22 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-from stability.sampling.draws import TARGET_ESS, Diagnostics
+from stability.sampling.draws import MAX_DIVERGENT_FRACTION, TARGET_ESS, Diagnostics
 
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
 _LENGTH = 4.5  # of a mean trajectory, in SDs of a round posterior
+_SHORTER, _MOST_CAUTIONS = 0.5, 3
 _ENOUGH_TO_JUDGE = 500  # draws per chain, for the rate of divergences
 USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
 
 
 @dataclass(frozen=True)
 class StepPolicy:
-    """Each remedy is tried once, so a fit starts over at most twice."""
+    """Trajectories are lengthened at most once, and steps are shortened at most three times."""
 
     small: bool  # such a posterior is cheap and far from normal, so its steps are shorter
     few_parameters: bool  # then even one divergence is worth another run
-    careful: bool = False
+    cautions: int = 0  # how often the step has been shortened
     length: float = _LENGTH
 
     @classmethod
@@ -29,13 +30,16 @@ class StepPolicy:
     @property
     def patience(self) -> int:
         """How many times the shortest warm-up is taken."""
-        return 2 if self.small or self.careful else 1
+        return 2 if self.small else 1
 
     @property
     def target_accept(self) -> float:
-        if self.careful:
-            return 0.98 if self.few_parameters else 0.95
         return 0.9 if self.small else 0.8
+
+    @property
+    def step_factor(self) -> float:
+        """The fraction of the tuned step that is taken."""
+        return _SHORTER**self.cautions
 
     @property
     def firmness(self) -> float:
@@ -55,7 +59,7 @@ class StepPolicy:
         longer = _LENGTH * min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 5)
         return replace(
             self,
-            careful=self.careful or self._diverged(verdict),
+            cautions=self.cautions + self._diverged(verdict),
             length=longer if self._stalled(verdict) else self.length,
         )
 
@@ -66,7 +70,9 @@ class StepPolicy:
     def _diverged(self, verdict: Diagnostics) -> bool:
         draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)
         excused = 0 if self.few_parameters else draws / (400 if self.small else 1000)
-        return not self.careful and verdict.divergences > excused
+        if self.cautions:  # By now, only what would keep the fit from converging is worth a run.
+            excused = MAX_DIVERGENT_FRACTION * draws
+        return self.cautions < _MOST_CAUTIONS and verdict.divergences > excused
 
 
 def draws_needed(verdict: Diagnostics) -> float:

@@ -82,7 +82,11 @@ def test_a_trait_that_spans_two_scales_is_one_trait_and_its_empty_cells_are_fill
     assert set(st.score_decomposition(fit)["scale"]) == {"score[all questions]"}
     found, expected = fit.compare("s").scores, Comparison(measured(whole)).scores
     assert found["imputed"].tolist() == pytest.approx([1 / 30] * 2)
-    np.testing.assert_allclose(1 + 6 * found["estimate"], expected["estimate"], atol=0.07)
+    # The filled cell is a thirtieth of the score. Its mirrored answers are known, and its
+    # prediction from main effects lies within 1.5 points of the middle, whatever they were.
+    own = 8 - answers.query("idea == 0 and profile == 0").groupby("model")["answer"].mean()
+    filled = own.to_numpy() + 30 * (1 + 6 * found["estimate"] - expected["estimate"])
+    np.testing.assert_allclose(filled, 4, atol=1.5)
 
 
 def test_a_refusal_has_no_worst_case_on_a_scale_without_ends(answers):
