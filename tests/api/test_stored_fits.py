@@ -75,3 +75,13 @@ def test_a_half_zeroed_fit_is_refused(saved_again, start):
     saved_again.write_bytes(content)
     with pytest.raises(st.InputError, match="damaged"):
         st.load_fit(saved_again)
+
+
+@pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
+def test_a_version_1_fit_of_a_long_scale_keeps_its_categories_and_its_ordinal_scores():
+    """Release 0.1.0 fitted random answers on scales of 13, 3 and 4 points, and gave these means."""
+    fit = st.load_fit(Path(__file__).parent / "files" / "version-1-mixed.nc")
+    noise = fit.decomposition().query("term == 'noise'").set_index("scale")["mean"]
+    stored = {"category": 0.804552, "score": 0.257599, "score[u and 1 more]": 0.750755}
+    assert noise[list(stored)].to_dict() == pytest.approx(stored, abs=1e-6)
+    assert len(fit.posteriors) == 6
