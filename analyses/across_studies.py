@@ -103,6 +103,10 @@ def _findings(page: Page, table: pd.DataFrame, unrepeated: list[str]) -> None:
     where = [f"the {part} in {listed(own)}" for part, own in clear.groupby(clear).groups.items()]
     where += [f"unclear in {name}, between {listed(t)}" for name, t in first.items() if len(t) > 1]
     page.finding(f"**{verdict}** It is {'; '.join(where)}.")
+    page.finding(
+        "Here the model's part is only the overall difference between models. The studies' own "
+        "pages add model × question to it, and so may name another source as the largest."
+    )
     for part, name in ("model", "An overall difference between models"), (PROMPT, "The prompt"):
         ranked = table[table["term"] == part].sort_values("mean")
         low, high = ranked.iloc[0], ranked.iloc[-1]

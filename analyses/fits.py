@@ -14,6 +14,8 @@ import stability as st
 SCORE_ONLY = ("value-portrait", "petrov-personas")
 # Its non-answers are few, and a model of them would be slow and go unread.
 VALID_ONLY = ("petrov-personas",)
+# The default model of ordered options is far slower on these answers.
+AS_NUMBERS = ("value-portrait",)
 SEED = 1
 
 
@@ -48,15 +50,17 @@ class Fits:
 
     def sample(self, names: Collection[str]) -> None:
         """Fit those of the studies that load and have no fit yet, side by side if there is room."""
-        by_scale: dict[str | None, dict[str, st.Study]] = defaultdict(dict)
+        alike: dict[tuple[bool, bool], dict[str, st.Study]] = defaultdict(dict)
         for name in names:
             if name not in self._fits and not self._is_kept(self.folder / f"{name}.nc"):
                 with suppress(UnavailableError):
                     study = _valid(self.study(name)) if name in VALID_ONLY else self.study(name)
-                    by_scale["score" if name in SCORE_ONLY else None][name] = study
-        for scale, studies in by_scale.items():
+                    alike[name in SCORE_ONLY, name in AS_NUMBERS][name] = study
+        for (score_only, as_numbers), studies in alike.items():
+            spec = replace(st.load_spec(), name="numbers", family="normal") if as_numbers else None
+            scale = "score" if score_only else None
             settings = {"scale": scale, "seed": SEED, "scheduler": self.scheduler, **self.settings}
-            for name, fit in st.fit_each(studies, **settings).items():
+            for name, fit in st.fit_each(studies, spec, **settings).items():
                 fit.save(self.folder / f"{name}.nc")
                 self._fits[name] = fit
 
