@@ -59,7 +59,7 @@ def main(
 ) -> None:
     """`keep` is a folder for our reports. With `alone`, the release is not run."""
     heading(f"From command to report, against 0.1.0 ({COMMIT})")
-    columns = ("Time", "Sampling", "Peak memory", "0.1.0", "Its memory", "Times as fast")
+    columns = ("Time", "Sampling, last run", "Peak memory", "0.1.0", "Its memory", "Times as fast")
     header("Case", *columns, f"Time over that of `{COSTA}`")
     with TemporaryDirectory() as folder:
         work, runs = Path(folder), {}
