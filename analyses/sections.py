@@ -179,7 +179,7 @@ def subscale_shares(page: Page, fit: st.Fit) -> None:
     first, *others = by_term.mean().sort_values(ascending=False).index
     rest = [f"the {term(name)} {extent(by_term.get_group(name))}" for name in others]
     page.finding(
-        f"In the {traits} trait scores, the {term(first)} explains "
+        f"In the {traits} trait scores, the {term(first)} by itself explains "
         f"{extent(by_term.get_group(first))} of the variance"
         + (f", and {listed(rest)}." if rest else ".")
     )
