@@ -10,6 +10,7 @@ from shared_data import shared_file
 import stability as st
 from stability.decompose.shares import by_term
 from stability.density import grid
+from stability.density.prediction import variances
 
 DESIGN = {"model": 3, "idea": 10, "profile": 4}
 SDS = {
@@ -184,12 +185,20 @@ def test_non_answers_get_a_decomposition_of_their_own():
 def test_a_vast_grid_is_decomposed_in_parts(monkeypatch):
     design = {"model": 4, "idea": 10, "profile": 40}
     study = st.simulate(design, options=3, repeats=3, missing=0.7, sd=SDS, concentration=3).study
-    whole = shares_of(fit(study).decomposition())
     monkeypatch.setattr(grid, "ENUMERATED_CELLS", 900)
     monkeypatch.setattr(grid, "ENUMERATED_PER_OBSERVED", 1)
     found = fit(study)
     assert "partial grid" in set(found.audit()["kind"])
-    np.testing.assert_allclose(shares_of(found.decomposition())["mean"], whole["mean"], atol=0.004)
+    # The same draws are decomposed both ways, since two fits would also differ by chance.
+    own, rng = found.posterior("category"), np.random.default_rng(0)
+    grouping, draws = by_term(own.model), 4 * list(own.draws())
+    in_parts, at_once = (
+        grouping.shares(np.array([variances(own.density, draw, on, rng)[0] for draw in draws]))
+        for on in (grid.Grid(own.model), grid.Grid(own.model, whole=True))
+    )
+    np.testing.assert_allclose(in_parts.mean(axis=0), at_once.mean(axis=0), atol=0.001)
+    table = shares_of(found.decomposition())
+    assert ((table["lower"] < at_once.mean(axis=0)) & (at_once.mean(axis=0) < table["upper"])).all()
     assert set(found.per_level()["facet"]) == {"model", "idea"}
 
 
