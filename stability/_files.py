@@ -1,6 +1,7 @@
-"""Writing a file safely, and naming the file in which a fault lies."""
+"""Writing a file safely, naming the file in which a fault lies, and hashing our own code."""
 
 import csv
+import hashlib
 import os
 import platform
 import re
@@ -13,6 +14,8 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 
 from stability.errors import InputError, setting
+
+_PACKAGE = Path(__file__).parent
 
 
 @contextmanager
@@ -61,3 +64,9 @@ def naming_file(name: str) -> Iterator[None]:
             f"{name} cannot be read ({str(error)[:200]}). Check that it is complete and that its "
             "name ends as its format does."
         ) from error
+
+
+def code_digest(*patterns: str) -> str:
+    """A hash of some of this package's files, since installs from git can share a version."""
+    files = (file for pattern in patterns for file in sorted(_PACKAGE.glob(pattern)))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()

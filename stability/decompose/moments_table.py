@@ -13,10 +13,9 @@ from stability.decompose.moments_filling import TooSparse
 from stability.decompose.moments_intervals import share_intervals
 from stability.decompose.shares import by_term
 from stability.errors import InputError, listing
-from stability.spec.bind import Scales, bind, bind_accuracy, bind_pooled
+from stability.spec.bind import Scales, bind, bind_accuracy, bind_pooled, pooled_first
 from stability.spec.bound_model import BoundModel
 from stability.spec.spec import Spec, as_spec
-from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.study import Study
 
 COLUMNS = ["scale", "term", "estimate", "lower", "upper"]
@@ -81,8 +80,7 @@ def shares_and_reasons(
     models = dict(binding.models)
     if "category" in study.pooled and any(m.key.scale == "category" for m in models.values()):
         whole = bind_pooled(spec, study, "category")
-        first = {label: m for label, m in models.items() if m.cells.name == ALL_QUESTIONS}
-        models = first | {whole.key.label: whole} | models
+        models = {own.key.label: own for own in pooled_first([*models.values(), whole])}
     models |= bind_accuracy(spec, study)
     reasons = list(_skipped(binding.skipped))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:

@@ -46,8 +46,7 @@ def within_variances(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
 
     The latter is the jackknife's. Two answers allow none, and get an upper bound.
     """
-    n, second, values = cells.sizes, cells.variances, cells.values
-    fourth = values.total(values.weight * (values.value - cells.means[values.cell]) ** 4)
+    n, second, fourth = cells.sizes, cells.variances, cells.central_moments(4)
     variance = second * n / (n - 1)
     jackknife = n**2 * (fourth - second**2) / ((n - 1) * np.maximum(n - 2, 1) ** 2)
     return variance, np.where(n > 2, jackknife.clip(min=0), variance**2)

@@ -11,13 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stability._files import replacing
+from stability._files import code_digest, replacing
 from stability.published.loaders import Tidy
 from stability.published.registry import Entry
 from stability.readers.download import cache_folder
 
-_PACKAGE = Path(__file__).parents[1]
-_READING_CODE = ("published/loaders", "parsing")
+_READING_CODE = ("published/loaders/*.*", "parsing/*.*")
 _METADATA_KEY = b"stability.tidy"
 
 
@@ -33,12 +32,8 @@ def cached(entry: Entry, make: Callable[[], Tidy]) -> Tidy:
 
 
 def _key(entry: Entry) -> str:
-    """Installs from git can share a version, so the code that reads the replies is hashed too."""
-    digest = hashlib.sha256(json.dumps([version("llm-stability"), entry.files]).encode())
-    for folder in _READING_CODE:
-        for file in sorted((_PACKAGE / folder).glob("*.*")):
-            digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    described = [version("llm-stability"), entry.files, code_digest(*_READING_CODE)]
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 
 def _write(tidy: Tidy, path: Path) -> None:

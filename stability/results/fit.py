@@ -39,11 +39,10 @@ from stability.posterior.triage import COLUMNS as TRIAGE_COLUMNS
 from stability.posterior.triage import TriageView
 from stability.results.audit import audit_table
 from stability.sampling.draws import Diagnostics, Posterior
-from stability.spec.bind import ANSWERED, Scales, bind
+from stability.spec.bind import ANSWERED, Scales, bind, pooled_first
 from stability.spec.bound_model import BoundModel, by_posterior
 from stability.spec.spec import Spec
 from stability.study.categoricals import label as as_label
-from stability.study.design.pooled import ALL_QUESTIONS
 from stability.study.study import Study
 
 if TYPE_CHECKING:
@@ -380,14 +379,13 @@ class Fit:
     ) -> pd.DataFrame:
         chosen = self._chosen(answered)
         _warn_unless_converged(chosen)
-        sources: dict[str, Posterior | PooledCategories] = dict(chosen)
+        variances = {own.model: own.variances for own in chosen.values()}
         if not answered and (whole := self._pooled_categories):
-            first = {k: own for k, own in sources.items() if own.model.cells.name == ALL_QUESTIONS}
-            sources = first | {whole.model.key.label: whole} | sources
+            variances[whole.model] = whole.variances
         tables = {}
-        for label, own in sources.items():
-            moments = moment_components(own.model) if grouped is by_term else None
-            tables[label] = share_table(own.variances, grouped(own.model), moments)
+        for model in pooled_first(variances):
+            moments = moment_components(model) if grouped is by_term else None
+            tables[model.key.label] = share_table(variances[model], grouped(model), moments)
         return _by_scale(tables)
 
     @cached_property

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from stability._files import replacing
+from stability._files import code_digest, replacing
 from stability.readers.download import cache_folder
 from stability.sampling.workers import Workers
 from stability.spec.bound_model import BoundModel
 
 PATIENCE = 10  # seconds; a shorter fit writes nothing
 _KEPT_FOR = 14 * 24 * 3600
-_SAMPLING_CODE = ("spec", "decompose", "density", "sampling")
+_SAMPLING_CODE = ("spec/*.py", "decompose/*.py", "density/**/*.py", "sampling/*.py")
 
 
 _in_use = ContextVar[list["Checkpointed"]]("checkpoints")
@@ -92,7 +92,7 @@ def _digest(content: bytes) -> bytes:
 
 
 def _key(model: BoundModel, settings: tuple[int, ...]) -> str:
-    """Of all that the draws depend on, including the code: installs can share a version."""
+    """Of all that the draws depend on."""
     cells, factors = model.cells, model.design.factors
     shape = [(f.facets, f.roles, f.axis, f.bounds.tolist()) for f in factors]
     described = model.spec, model.key, cells.options, cells.deterministic, shape, settings
@@ -100,7 +100,5 @@ def _key(model: BoundModel, settings: tuple[int, ...]) -> str:
     arrays = model.design.positions, model.llm, cells.counts, cells.frequencies
     for array in (*arrays, *(cells.numbers or ())):
         digest.update(np.ascontiguousarray(array).tobytes())
-    for folder in _SAMPLING_CODE:
-        for file in sorted((Path(__file__).parents[1] / folder).rglob("*.py")):
-            digest.update(file.read_bytes())
+    digest.update(code_digest(*_SAMPLING_CODE).encode())
     return digest.hexdigest()[:24]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from stability._threads import threads
 from stability.density.density import Density
 from stability.density.grid import Grid
 from stability.errors import InputError
@@ -20,7 +21,7 @@ from stability.sampling.recording import Recording
 from stability.sampling.step_policy import USUAL_DRAWS, StepPolicy, draws_needed
 from stability.sampling.tuning import roughly_centred
 from stability.sampling.warmup import find_bulk, tune, warmup_draws
-from stability.sampling.workers import Workers, open_workers, threads
+from stability.sampling.workers import Workers, open_workers
 from stability.spec.bound_model import BoundModel
 
 BUDGET = 5000  # draws per chain

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stability._threads import threads
 from stability.density.density import Density
 from stability.sampling.chains import CHAINS, Chains
 from stability.sampling.evaluator import Evaluator
@@ -15,7 +16,7 @@ from stability.sampling.metric import Metric, fitted_metric
 from stability.sampling.starts import starting_points
 from stability.sampling.step_policy import StepPolicy
 from stability.sampling.tuning import STEP, moved, probe, recentred
-from stability.sampling.workers import CORES, threads
+from stability.sampling.workers import CORES
 
 _DRAWS = 8  # per chain in each run, times the steps' patience
 _FEWEST_RUNS, _MOST_RUNS = 2, 8

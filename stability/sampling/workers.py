@@ -6,7 +6,7 @@ whether it has to run again because its worker died.
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import numba
 
 from stability._cluster import connect
+from stability._threads import threads
 from stability.density.kernels.compile import REVISION
 from stability.errors import InputError
 
@@ -62,16 +63,6 @@ class Cluster:
     def _submit(self, task: Callable, *arguments: Any) -> Any:
         parcels = [own.future if isinstance(own, _Shared) else _Parcel(own) for own in arguments]
         return self._client.submit(_run_on_parcels, task, *parcels, pure=False)
-
-
-@contextmanager
-def threads(count: int) -> Iterator[Executor]:
-    """A pool that is left at once after an error or Ctrl-C. Its running tasks end by themselves."""
-    pool = ThreadPoolExecutor(count)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

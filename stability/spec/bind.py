@@ -1,6 +1,6 @@
 """Which models a spec stands for in a study: one for each scale of each block."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -96,6 +96,11 @@ def bind_pooled(spec: Spec, study: Study, scale: Scale) -> BoundModel:
         key = ScaleKey(scale, cells.name)
         made[spec, scale] = BoundModel(replace(spec, family=None), cells, design, key)
     return made[spec, scale]
+
+
+def pooled_first(models: Iterable[BoundModel]) -> list[BoundModel]:
+    """The order of a table of shares: all questions, and then the blocks."""
+    return sorted(models, key=lambda model: model.cells.name != ALL_QUESTIONS)
 
 
 def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:

@@ -45,7 +45,7 @@ def test_other_files_or_another_parser_are_not_served_an_old_table(
     load()
     load(replace(ENTRY, files={"replies.json": "0" * 64}))
     (tmp_path / "parsing").mkdir()
-    monkeypatch.setattr(tidy_cache, "_PACKAGE", tmp_path)
+    monkeypatch.setattr("stability._files._PACKAGE", tmp_path)
     for cue in ("one", "another"):
         (tmp_path / "parsing" / "cues.toml").write_text(cue)
         load()

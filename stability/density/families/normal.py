@@ -223,9 +223,9 @@ class Normal(Family):
 
         A few answers cannot show heavy tails, so their kurtosis is drawn towards the normal's.
         """
-        cells, values = self.model.cells, self.model.cells.values
+        cells = self.model.cells
         n, sampled = cells.sizes.clip(min=2), cells.sizes > 1
-        fourth = values.total(values.weight * (values.value - cells.means[values.cell]) ** 4)
+        fourth = cells.central_moments(4)
         kurtosis = fourth / np.where(cells.variances > 0, cells.variances, np.inf) ** 2
         kurtosis += (3 - kurtosis).clip(min=0) * _TO_SEE_TAILS / (_TO_SEE_TAILS + n)
         relative_variance = sampled * (kurtosis - (n - 3) / (n - 1)).clip(min=0) / n

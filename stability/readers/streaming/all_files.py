@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import batched
@@ -15,6 +15,7 @@ import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from stability._cluster import connect
+from stability._threads import threads
 from stability.errors import ON_COMMAND_LINE, listing
 from stability.readers.find_files import File, Found, file_digest
 from stability.readers.open_file import estimated_size
@@ -105,11 +106,8 @@ def _executor(
                 return
         notes = ("Not every worker of the cluster can read the files, so they were counted here.",)
     slots = min(pa.cpu_count(), _MOST_THREADS)
-    pool = ThreadPoolExecutor(slots)
-    try:
+    with threads(slots) as pool:
         yield pool, slots, notes
-    finally:  # After an error or Ctrl-C, no further file is begun.
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _sizes(paths: Sequence[Path]) -> list[int]:

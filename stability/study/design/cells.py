@@ -85,8 +85,11 @@ class Cells:
     @cached_property
     def variances(self) -> np.ndarray:
         """The variance of the score in each cell, with divisor n and not n - 1."""
+        return self.central_moments(2)
+
+    def central_moments(self, order: int) -> np.ndarray:
         cell, value, weight, _ = self.values
-        return self.values.total(weight * (value - self.means[cell]) ** 2)
+        return self.values.total(weight * (value - self.means[cell]) ** order)
 
     @cached_property
     def step(self) -> float:
