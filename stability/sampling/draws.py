@@ -188,4 +188,8 @@ def diagnose(posterior: xr.Dataset, divergences: int, seconds: float) -> Diagnos
 def stats_group(statistics: dict[str, np.ndarray], verdict: Diagnostics) -> xr.Dataset:
     columns = {name: (["chain", "draw"], values) for name, values in statistics.items()}
     # netCDF has no boolean attributes.
-    return xr.Dataset(columns, attrs=asdict(verdict) | {"converged": int(verdict.converged)})
+    stored = asdict(verdict) | {"converged": int(verdict.converged)}
+    # ArviZ needs the chains' labels to mark divergences.
+    return xr.Dataset(
+        columns, {"chain": range(verdict.chains), "draw": range(verdict.draws)}, stored
+    )
