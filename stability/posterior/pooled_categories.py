@@ -11,9 +11,10 @@ import numpy as np
 
 from stability.decompose.shares import Component, components_of
 from stability.sampling.draws import Posterior
-from stability.spec.bind import bind_pooled
+from stability.spec.bind import bind_pooled, left_out
 from stability.spec.bound_model import BoundModel
 from stability.study.design.factors import Design
+from stability.study.design.side_experiments import without
 from stability.study.names import IDEA
 from stability.study.study import Study
 
@@ -32,7 +33,8 @@ def pooled_categories(study: Study, posteriors: Iterable[Posterior]) -> PooledCa
     model = bind_pooled(next(iter(fitted.values())).model.spec, study, "category")
     components, draws = components_of(model.design), max(len(p.variances) for p in fitted.values())
     total, ideas = np.zeros((draws, len(components))), 0
-    for block in study.pooled["category"].blocks:
+    sides = left_out(model.spec, study)
+    for block in (without(sides, cells) for cells in study.pooled["category"].blocks):
         weight = len(block.levels[IDEA].cat.categories)
         ideas += weight
         if (block.frequencies == block.frequencies[0]).all() and block.frequencies.max() == 1:

@@ -44,6 +44,7 @@ def simulate(
     ----------
     design
         The number of levels of each facet, fully crossed; or a table with one row for each cell.
+        The truth covers all of its levels, even a side experiment that a fit would leave out.
     options
         Their labels, or a number K for the ratings 1 to K.
     repeats
@@ -80,7 +81,8 @@ def simulate(
     if len(template.blocks) > 1:
         raise InputError("The design falls into parts that share no level. Simulate each apart.")
     block = template.blocks[0]
-    layout = audit_design(block.levels, template.roles, shared=block.options.shared)
+    shared = block.options.shared
+    layout = audit_design(block.levels, template.roles, shared=shared, literal=spec.literal_design)
     model = BoundModel(spec, block, layout, ScaleKey("category"))
     density, grid = Density.of(model), Grid(model, whole=True)
     prediction = Prediction(

@@ -125,7 +125,8 @@ def _plan(
         weights = item_weights(own / wordings, centred_on / wordings)
         asked = _asked(design, axis, own)
         conditions = levels.drop(columns=along).iloc[places[0, asked]]
-        layout = audit_design(drop_unused(conditions, list(conditions)), study.roles)
+        # A score needs a full grid, so conditions with any gap are joined.
+        layout = audit_design(drop_unused(conditions, list(conditions)), study.roles, literal=True)
         names = {"instrument": instrument, "subscale": subscale}
         if obstacle := _obstacle(layout, weights, own.sum() > 1 or model.separates_noise):
             yield names | {"note": obstacle}, None

@@ -9,7 +9,8 @@ from stability.report.headline import Headline
 from stability.report.sections import diagnostics, non_answers
 from stability.report.sections.instruments import psychometrics
 from stability.report.tables import Description, Estimates, is_whole
-from stability.report.wording import joined, shortened, whole_percent
+from stability.report.wording import counted, joined, shortened, whole_percent
+from stability.spec.bind import left_out
 from stability.study.names import IDEA
 from stability.study.study import Study
 
@@ -110,9 +111,15 @@ def _of_design(top: Headline[Any]) -> Iterator[str]:
         example = next(o.off_scale[0] for o in results.study.option_sets if o.off_scale)
         yield f"answers such as “{shortened(example, 30)}” ({whole_percent(rate)}) have no score"
     if fitted and not top.of_accuracy:
-        left_out = results.audit[results.audit["kind"] == "left out"]
-        if len(left_out):
-            yield f"at least one {joined(left_out['facets'].unique())} has no valid answer at all"
+        silent = results.audit[results.audit["kind"] == "left out"]
+        if len(silent):
+            yield f"at least one {joined(silent['facets'].unique())} has no valid answer at all"
+    for side in left_out(first.spec, results.study):
+        yield (
+            f"the split of the variation leaves out {side.name} "
+            f"({counted(side.replies, 'reply', 'replies')}), which only some models were given, "
+            "and in few of the prompts"
+        )
     if "confounded" in (sources := set(top.shares["source"])):
         group, *groups = map(joined, top.nouns_of("confounded"))
         changed = ", as did ".join([f"{group} changed together", *groups])

@@ -17,6 +17,7 @@ from stability.study.study import Study
 def audit_table(study: Study, binding: Binding) -> pd.DataFrame:
     """Findings with their `block` (empty for the whole study), `kind`, `facets` and `text`."""
     findings = [("", finding) for finding in _of_study(study)]
+    findings += [("", side.finding) for side in binding.left_out]
     findings += [(block, Finding("skipped", (), why)) for block, why in binding.skipped.items()]
     described = set()
     for label, model in binding.models.items():

@@ -16,12 +16,14 @@ _RAKINGS = 200
 
 
 def spec_fields(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored | {"sensitivities": False, "contrasts": False}
+    """Its audit kept side experiments, and joined conditions for a single missing combination."""
+    return stored | {"sensitivities": False, "contrasts": False, "literal_design": True}
 
 
 def models(bound: dict[str, BoundModel], study: Study) -> dict[str, BoundModel]:
     """Long scales were fitted like short ones, and non-answers with `two-way` whatever the spec."""
-    two_way, blocks = load_spec("two-way"), {cells.name: cells for cells in study.blocks}
+    two_way = replace(load_spec("two-way"), literal_design=True)
+    blocks = {cells.name: cells for cells in study.blocks}
     migrated = {}
     for label, model in bound.items():
         if model.of_numbers and not model.cells.options.continuous:

@@ -15,11 +15,13 @@ from stability.study.design.audit import audit_design
 from stability.study.design.cells import Cells
 from stability.study.design.factors import Design
 from stability.study.design.pooled import ALL_QUESTIONS
+from stability.study.design.side_experiments import SideExperiment, without
 from stability.study.names import IDEA
 from stability.study.right_answers.graded import ACCURACY, graded
 from stability.study.study import Study
 
 type Scales = Literal["category", "score", "both"] | None
+type Sides = tuple[SideExperiment, ...]
 
 ANSWERED = "answered"  # labels the model of whether there is an answer at all
 MIN_NON_ANSWERS = 0.01  # below this rate, the rates say all that there is to say
@@ -36,6 +38,7 @@ class Binding:
 
     models: dict[str, BoundModel]
     skipped: dict[str, str]  # by block, why it has no model
+    left_out: Sides
 
 
 # A report's description and its fit thus share their models, and whatever was computed from them.
@@ -50,16 +53,32 @@ def bind(
     if scale not in (None, "category", "score", "both"):
         raise InputError(f"{scale!r} is not a scale. Choose category, score or both.")
     if known:
-        return _bind(spec, study, scale, known)
+        return _bind(spec, study, scale, known, left_out(spec, study))
     bindings = _BINDINGS.setdefault(study, {})
     if (spec, scale) not in bindings:
-        bindings[spec, scale] = _bind(spec, study, scale, {})
+        bindings[spec, scale] = _bind(spec, study, scale, {}, left_out(spec, study))
     return bindings[spec, scale]
 
 
-def _bind(spec: Spec, study: Study, scale: Scales, known: Mapping[str, BoundModel]) -> Binding:
+def left_out(spec: Spec, study: Study) -> Sides:
+    """The side experiments that are in none of this spec's models."""
+    return () if spec.literal_design else study.side_experiments
+
+
+def _design(spec: Spec, study: Study, cells: Cells) -> Design:
+    shared = cells.options.shared
+    return audit_design(cells.levels, study.roles, shared=shared, literal=spec.literal_design)
+
+
+def _bind(
+    spec: Spec, study: Study, scale: Scales, known: Mapping[str, BoundModel], sides: Sides
+) -> Binding:
+    """A study of grades or of non-answers is given the `sides` of the study that it came from."""
     models, skipped = {}, {}
-    for number, cells in enumerate(study.blocks):
+    for number, block in enumerate(study.blocks):
+        if not len(cells := without(sides, block)):
+            skipped[block.name] = "All of its answers are from a side experiment."
+            continue
         designs: dict[int, Design] = {}  # by their cells, of which scores may have fewer
         for name in _scales(spec, scale, cells, study):
             key = ScaleKey(name, cells.name if number else "")
@@ -71,7 +90,7 @@ def _bind(spec: Spec, study: Study, scale: Scales, known: Mapping[str, BoundMode
                 skipped[cells.name] = "Every answer is off the scale, so none has a score."
                 continue
             if len(own) not in designs:
-                designs[len(own)] = audit_design(own.levels, study.roles, shared=own.options.shared)
+                designs[len(own)] = _design(spec, study, own)
             model = BoundModel(spec, own, designs[len(own)], key)
             if obstacle := _obstacle(model):
                 skipped[cells.name] = obstacle
@@ -85,15 +104,15 @@ def _bind(spec: Spec, study: Study, scale: Scales, known: Mapping[str, BoundMode
     # A game still has its choice model, and a benchmark its accuracy.
     if not (models or study.games or bind_accuracy(spec, study)):
         raise InputError(next(iter(skipped.values())))
-    return Binding(models, skipped)
+    return Binding(models, skipped, sides)
 
 
 def bind_pooled(spec: Spec, study: Study, scale: Scale) -> BoundModel:
     """All questions of a survey with mixed scales. Their scores are numbers, whatever the spec."""
-    made, cells = _POOLED.setdefault(study, {}), study.pooled[scale].cells
+    made = _POOLED.setdefault(study, {})
     if (spec, scale) not in made:
-        design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
-        key = ScaleKey(scale, cells.name)
+        cells = without(left_out(spec, study), study.pooled[scale].cells)
+        design, key = _design(spec, study, cells), ScaleKey(scale, cells.name)
         made[spec, scale] = BoundModel(replace(spec, family=None), cells, design, key)
     return made[spec, scale]
 
@@ -105,30 +124,34 @@ def pooled_first(models: Iterable[BoundModel]) -> list[BoundModel]:
 
 def models_of_fit(spec: Spec, study: Study, scale: Scales) -> dict[str, BoundModel]:
     """Every model that a fit samples, and that a saved fit's draws therefore belong to."""
-    return bind(spec, study, scale).models | bind_accuracy(spec, study) | bind_answered(study)
+    of_answers = bind(spec, study, scale).models
+    return of_answers | bind_accuracy(spec, study) | bind_answered(spec, study)
 
 
 def bind_accuracy(spec: Spec, study: Study) -> dict[str, BoundModel]:
     """Models of whether a reply is right, if the study has right answers."""
     if not study.has_target:
         return {}
+    sides = left_out(spec, study)
     try:
-        models = bind(replace(spec, family=None), graded(study), "category").models
+        models = _bind(replace(spec, family=None), graded(study), "category", {}, sides).models
     except InputError:  # every reply is right, or no facet varies
         return {}
     renamed = (replace(model, key=model.key._replace(scale=ACCURACY)) for model in models.values())
     return {model.key.label: model for model in renamed}
 
 
-def bind_answered(study: Study) -> dict[str, BoundModel]:
+def bind_answered(spec: Spec, study: Study) -> dict[str, BoundModel]:
     """Models of whether a reply holds an answer, where enough do not."""
     status, weights = study.answers["status"], study.replies
     declined = weights[~status.isin(["valid", "error"])].sum()
     asked = weights[status != "error"].sum()
     if declined <= MIN_NON_ANSWERS * asked or not study.provenance.validity_known:
         return {}
+    own = replace(_OF_NON_ANSWERS, literal_design=spec.literal_design)
+    answered = replace(study.answered(), deterministic=False)
     try:
-        models = bind(_OF_NON_ANSWERS, replace(study.answered(), deterministic=False)).models
+        models = _bind(own, answered, None, {}, left_out(spec, study)).models
     except InputError:  # no facet varies enough to explain the non-answers
         return {}
     renamed = (replace(model, key=model.key._replace(scale=ANSWERED)) for model in models.values())

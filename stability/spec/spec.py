@@ -78,6 +78,9 @@ class Spec:
     contrasts
         Write the effects on ordered options in orthogonal polynomials, with one SD for the linear
         contrast, one for the quadratic and one for the rest.
+    literal_design
+        Keep side experiments in the shares, and join conditions even if nearly all of their
+        combinations occur.
     """
 
     name: str = "custom"
@@ -89,6 +92,7 @@ class Spec:
     cell_effect: bool = True
     sensitivities: bool = True
     contrasts: bool = True
+    literal_design: bool = False
     priors: Priors = field(default_factory=Priors)
 
     def save(self, path: str | Path) -> None:
@@ -135,6 +139,8 @@ class Spec:
             rows["log threshold gap"] = str(self.priors.gap)
         if ordinal and self.cell_effect:
             rows["logit within share"] = str(self.priors.within)
+        if self.literal_design:
+            rows["design"] = "literal: side experiments are kept, and any gap joins conditions"
         return list(rows.items())
 
 

@@ -17,6 +17,7 @@ from stability.study.answer_matching import Declared, assign_options, match_answ
 from stability.study.categoricals import codes_of, drop_unused, recode
 from stability.study.design.cells import Cells, count_blocks
 from stability.study.design.pooled import Pooled, pool
+from stability.study.design.side_experiments import SideExperiment, find_side_experiments
 from stability.study.instrument import Instrument
 from stability.study.item_table import clean_items, further_columns, keys_of
 from stability.study.names import IDEA, TARGET
@@ -173,6 +174,18 @@ class Study:
         scale is put on 0 to 1 by its ends, and the cells are already `scored`.
         """
         return pool(self.blocks, self.roles, self.keys)
+
+    @cached_property
+    def side_experiments(self) -> tuple[SideExperiment, ...]:
+        """Levels that only some models ran, and in few prompts. The shares leave them out.
+
+        They are found from what was asked, so they are the same for every scale and block.
+        """
+        asked = (self.answers["status"] != "error").to_numpy() & ((replies := self.replies) > 0)
+        levels = self.answers[list(self.facets)]
+        if not asked.all():
+            levels, replies = levels[asked], replies[asked]
+        return find_side_experiments(levels, replies, self.roles, self.blocks)
 
     @property
     def weights(self) -> np.ndarray:

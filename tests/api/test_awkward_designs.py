@@ -39,7 +39,7 @@ def test_a_cell_of_probabilities_is_one_reply_that_answered():
     failed = frame["idea"] == "i0"
     frame.loc[failed, ["answer", "probability"]] = None
     frame = frame[~(failed & frame.duplicated(["model", "idea"]))]
-    models = bind_answered(st.Study.from_frame(frame))
+    models = bind_answered(st.Spec(), st.Study.from_frame(frame))
     assert list(models["answered"].cells.counts.sum(axis=0)) == [2, 6]
 
 

@@ -19,7 +19,8 @@ def test_a_version_1_fit_opens_whole():
     assert (len(fit.study.answers), fit.spec.name, fit.seed) == (36, "two-way", 1)
     model = fit.decomposition().query("term == 'model'")
     assert list(model["mean"]) == pytest.approx([0.04206866570654491, 0.012785541985018772])
-    assert fit.spec == replace(st.load_spec("two-way"), description=fit.spec.description)
+    two_way = replace(st.load_spec("two-way"), literal_design=True)
+    assert fit.spec == replace(two_way, description=fit.spec.description)
     stored = xr.load_datatree(VERSION_1, engine="h5netcdf")["posterior"]
     draws = fit.idata["category"]["posterior"]
     np.testing.assert_array_equal(draws["uncorrected_variance"], stored["variance"])

@@ -18,6 +18,7 @@ from stability.report.wording import (
     percent,
     shortened,
 )
+from stability.spec.bind import left_out
 from stability.study.study import Study
 
 NAME, FIGURES = "methods", 1
@@ -93,6 +94,12 @@ def _model(top: Headline[Estimates]) -> Iterator[str]:
         yield (
             "Blocks of answers with different options or designs were fitted apart; we report "
             f"{len(models)}, with {percent(top.coverage)} of the answered cells."
+        )
+    for side in left_out(fit.spec, fit.study):
+        yield (
+            f"We left {side.name} ({counted(side.replies, 'reply', 'replies')}) out of the "
+            f"decomposition, since only some models ran it, in {percent(side.coverage)} of the "
+            "combinations of the other facets."
         )
     if models[0].key.scale == "score" and (rate := off_scale_rate(fit.study)):
         yield f"Answers off the scale ({percent(rate)}) had no score."

@@ -11,6 +11,7 @@ from stability.report.elements import Bullets, Element, Section, Table, Verbatim
 from stability.report.tables import Estimates, by_scale
 from stability.report.wording import counted, joined
 from stability.study.design.audit import audit_design
+from stability.study.design.side_experiments import without
 from stability.study.options import Options
 from stability.study.study import Study
 
@@ -66,11 +67,11 @@ def _on_options(options: Options) -> str:
 
 def layout_of(study: Study) -> pd.DataFrame:
     """The part of the audit that needs no model, with the same columns."""
-    rows = [
-        (cells.name, finding.kind, ", ".join(finding.facets), finding.text)
-        for cells in study.blocks
-        for finding in audit_design(cells.levels, study.roles, shared=cells.options.shared).findings
-    ]
+    findings = [("", side.finding) for side in study.side_experiments]
+    for cells in (without(study.side_experiments, block) for block in study.blocks):
+        design = audit_design(cells.levels, study.roles, shared=cells.options.shared)
+        findings += [(cells.name, finding) for finding in design.findings]
+    rows = [(block, f.kind, ", ".join(f.facets), f.text) for block, f in findings]
     return pd.DataFrame(rows, columns=["block", "kind", "facets", "text"])
 
 

@@ -23,15 +23,21 @@ type FacetSet = tuple[str, ...]  # one facet, or several that were joined
 
 # If observed combinations average this many cells, an empty one is taken to be empty by design.
 WELL_FILLED = 5
+# Conditions stay crossed if this fraction of their combinations occur. In a small table, though,
+# even one gap is likely to be by design.
+NEARLY_ALL, SMALL_TABLE = 0.9, 30
 
 
-def audit_design(levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool = True) -> Design:
+def audit_design(
+    levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool = True, literal: bool = False
+) -> Design:
     """Find the crossed and nested factors, so that only cells that could be run are imputed.
 
     Facets whose effects cannot be separated are joined into one factor. Unless options are
     `shared`, idea must stay a factor of its own, so such a facet is nested in it instead.
+    A `literal` audit joins conditions even if nearly all of their combinations occur.
     """
-    relations = _FacetRelations(levels, roles)
+    relations = _FacetRelations(levels, roles, literal)
     findings = [
         Finding("constant", (name,), f"{name} has one level, {listing(levels[name][:1])}.")
         for name in levels
@@ -49,8 +55,8 @@ def audit_design(levels: pd.DataFrame, roles: Mapping[str, str], *, shared: bool
 class _FacetRelations:
     """The facets that vary, joined into factors until all are crossed or nested."""
 
-    def __init__(self, levels: pd.DataFrame, roles: Mapping[str, str]) -> None:
-        self.levels, self.roles = levels, roles
+    def __init__(self, levels: pd.DataFrame, roles: Mapping[str, str], literal: bool) -> None:
+        self.levels, self.roles, self.literal = levels, roles, literal
         self._sizes: dict[frozenset[str], int] = {}
         self._blocks: dict[tuple[FacetSet, FacetSet], int] = {}
         self.factors: list[FacetSet] = [(name,) for name in levels if self.size((name,)) > 1]
@@ -111,7 +117,7 @@ class _FacetRelations:
         conditions = [factor for factor in settings if MODEL not in self.roles_of(factor)]
         for count in range(2, len(conditions) + 1):
             for chosen in self.crossing(conditions, count):
-                if self.size(*chosen) < math.prod(map(self.size, chosen)) and self.planned(chosen):
+                if not self.filled(chosen) and self.planned(chosen):
                     yield chosen, "were not run in every combination"
         for triple in self.crossing(settings, 3):
             determined = any(self.size(*pair) == self.size(*triple) for pair in subsets(triple, 2))
@@ -128,6 +134,12 @@ class _FacetRelations:
             or (MODEL in inner and outer_roles != {MODEL})
             or (IDEA in inner and bool(outer_roles & set(ROLES) - {IDEA}))
         )
+
+    def filled(self, chosen: Sequence[FacetSet]) -> bool:
+        """Whether enough combinations occur for the factors to stay crossed."""
+        possible = math.prod(map(self.size, chosen))
+        needed = 1 if self.literal or possible < SMALL_TABLE else NEARLY_ALL
+        return self.size(*chosen) / possible >= needed
 
     def planned(self, chosen: Sequence[FacetSet]) -> bool:
         """Whether combinations are missing by design, and not by chance in a sparse sample."""
