@@ -86,3 +86,18 @@ def test_a_version_1_fit_of_a_long_scale_keeps_its_categories_and_its_ordinal_sc
     stored = {"category": 0.804552, "score": 0.257599, "score[u and 1 more]": 0.750755}
     assert noise[list(stored)].to_dict() == pytest.approx(stored, abs=1e-6)
     assert len(fit.posteriors) == 6
+
+
+@pytest.mark.filterwarnings("ignore::stability.ConvergenceWarning")
+def test_a_version_1_fit_keeps_the_facets_that_its_audit_joined(tmp_path):
+    """Release 0.1.0 fitted a side experiment, and 29 of 30 conditions, and gave these means."""
+    opened = st.load_fit(Path(__file__).parent / "files" / "version-1-joined.nc")
+    assert {"side experiment", "incomplete"} <= set(st.audit(opened.study)["kind"])
+    assert "joint" not in set(st.audit(opened.study)["kind"])
+    opened.save(tmp_path / "fit.nc")
+    stored = {"model+elicitation": 0.045519, "perturbation+profile": 0.019269, "residual": 0.878992}
+    for fit in (opened, st.load_fit(tmp_path / "fit.nc")):
+        means = fit.decomposition().set_index("term")["mean"]
+        assert means[list(stored)].to_dict() == pytest.approx(stored, abs=1e-6)
+        assert fit.posterior("answered").model.design.shape == (3, 2, 29)
+        assert "side experiment" not in set(fit.audit()["kind"])

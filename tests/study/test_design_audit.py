@@ -74,6 +74,21 @@ def test_a_combination_of_conditions_that_was_never_run_is_not_imputed(never_run
     assert model_of(study).design.imputed == 0
 
 
+@pytest.mark.parametrize(
+    ("profiles", "gaps", "stay_crossed"),
+    [(15, 1, True), (15, 3, True), (15, 4, False), (14, 1, False)],
+)
+def test_conditions_stay_crossed_if_nine_tenths_of_a_large_table_occur(
+    profiles, gaps, stay_crossed
+):
+    cells = crossed(model=2, idea=4, perturbation=2, profile=profiles)
+    lacking = cells["profile"].isin([f"p{n}" for n in range(gaps)])
+    study = random_study(cells[~lacking | (cells["perturbation"] == "p0")])
+    assert ("perturbation+profile" not in factors(study)) == stay_crossed
+    assert model_of(study).design.imputed == pytest.approx(stay_crossed * gaps / (2 * profiles))
+    assert "joint" in set(st.audit(study, st.Spec(literal_design=True))["kind"])
+
+
 def test_a_half_fraction_is_not_split_between_aliased_terms():
     cells = crossed(model=2, idea=6, perturbation=2, profile=2)
     odd = sum(cells[name].str[1].astype(int) for name in ("model", "perturbation", "profile")) % 2
