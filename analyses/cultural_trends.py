@@ -36,7 +36,7 @@ def write(page: Page, fits: Fits) -> None:
 
 
 def crossed(study: st.Study) -> st.Study:
-    """With the rest, model could not be told from elicitation, nor language from persona."""
+    """The distances from people then compare models and languages on the same prompts."""
     both = study.answers["profile"][study.answers["language"] == "ar"].unique()
     return study.select(elicitation="direct", profile=list(both))
 
