@@ -8,14 +8,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from stability.density.bundles import Bundle, bundles_of
+from stability.density.kernels.lanes import LANES
 from stability.density.families import family_of
 from stability.density.families.family import Draw, Family
-from stability.density.kernels.centring import PLANES, Rows
+from stability.density.kernels.centring import PLANES, SPARE_COLUMNS, Rows
 from stability.density.kernels.effects import ParameterLayout, fill_effects
 from stability.density.kernels.log_likelihood import Work, log_likelihood
 from stability.density.kernels.simd import aligned_full
 from stability.density.kernels.sums import Sums
-from stability.density.parameter_layout import build_layout, parameter_starts, table_starts
+from stability.density.parameter_layout import build_layout, scale_sources
 from stability.density.summation import build_sums, outermost_terms
 from stability.spec.bound_model import BoundModel
 from stability.spec.effects import Effect
@@ -42,6 +44,7 @@ class Density:
     family: Family
     layout: ParameterLayout
     batches: tuple[CellBatch, ...]
+    bundles: tuple[Bundle, ...]
 
     @classmethod
     def of(cls, model: BoundModel, cells_per_batch: int = CELLS_PER_BATCH) -> Self:
@@ -50,7 +53,8 @@ class Density:
         for cells in np.array_split(np.argsort(model.llm, kind="stable"), count):
             columns, data, cell_of_row = family.pack(cells, outermost_terms(model))
             batches.append(CellBatch(build_sums(family, columns), data, cell_of_row))
-        return cls(family, build_layout(family), tuple(batches))
+        of_llms, of_terms = staged = bundles_of(family)
+        return cls(family, build_layout(family, staged), tuple(batches), (*of_llms, *of_terms))
 
     @property
     def model(self) -> BoundModel:
@@ -90,16 +94,26 @@ class Density:
     def by_effect(self, vector: np.ndarray) -> dict[Effect, np.ndarray]:
         """Views of a value for each parameter, in the shape of each effect's free parameters."""
         effects = self.family.effects
-        parts = np.split(vector, parameter_starts(self.family))[1:]
+        parts = np.split(vector, np.cumsum([self.sd_count, *(math.prod(e.free_shape) for e in effects)]))[1:]
         return {e: own.reshape(e.free_shape) for e, own in zip(effects, parts, strict=False)}
 
     def rows(self) -> Rows:
         """Space for one evaluation at a time."""
-        pull, precision = self.layout.approximation
+        (_, pull, precision), bundles = self.layout.tiling, self.layout.bundles
+        spare = LANES * (SPARE_COLUMNS * bundles["width"] + bundles["entries"]).max()
         planes = aligned_full(PLANES * len(pull), 0.0).reshape(PLANES, -1)
-        return Rows(
-            planes, aligned_full(len(precision), 0.0), np.ones(len(self.layout.k_weights) + 1)
-        )
+        sizes = *(len(precision),) * 2, *(len(self.layout.scales),) * 2, spare
+        root, determined, scales, on_log_scales, spare = (aligned_full(n, 0.0) for n in sizes)
+        return Rows(planes, root, determined, scales, on_log_scales, spare, inverse=0)
+
+    @cached_property
+    def scale_sources(self) -> np.ndarray:
+        return scale_sources(self.family)
+
+    def scales(self, position: np.ndarray, tables: np.ndarray) -> np.ndarray:
+        """Each parameter's d = g·σ, with its sign."""
+        sds, sources = np.append(self.sds(position), self.layout.fixed_sds), self.scale_sources
+        return sds[sources["sd_at"]] * np.append(tables, 1)[sources["sensitivity_at"]]
 
     def sds(self, positions: np.ndarray) -> np.ndarray:
         """Each σ, with its sign."""
@@ -111,7 +125,7 @@ class Density:
         flat = np.empty((math.prod(lead), self.layout.size))
         for position, own in zip(positions.reshape(-1, self.size), flat, strict=True):
             fill_effects(np.array(position), self.layout, rows, own)
-        tables = np.split(flat, table_starts(family.effects)[1:], axis=1)
+        tables = np.split(flat, [*family.table_starts.values(), family.sensitivities_start], axis=1)[1:]
         sds = np.moveaxis(np.abs(self.sds(positions)), -1, 0)
         return {
             effect.name: table.reshape((*lead, *effect.shape))

@@ -49,7 +49,7 @@ class Prediction:
             if term.seen is not None and (unseen := rows < 0).any():
                 new = np.zeros(values.shape)
                 new[:, :, unseen] = self._new_effects(effect, term.combination(positions)[unseen])
-                values = np.where(unseen, new * self._sensitivity(term.deviates_from), values)
+                values = np.where(unseen, new * self._sensitivity(term.sensitive_to), values)
             addends.append(values * self._sensitivity(term) if term.scaled_by else values)
         shape = (family.width, self.count, *self.places.shape)
         eta = np.broadcast_to(_sum_by_margins(addends), shape).reshape(family.width, -1)

@@ -7,7 +7,6 @@ import numpy as np
 
 from stability.density.families.family import Columns, Family
 from stability.density.kernels.sums import Sums
-from stability.density.parameter_layout import flat_size, sensitivities_at, table_starts
 from stability.spec.bound_model import BoundModel
 from stability.spec.terms import Term
 
@@ -21,14 +20,14 @@ def outermost_terms(model: BoundModel) -> list[Term]:
 
 
 def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
-    model, width, offsets = family.model, family.width, table_starts(family.effects)
+    model, width = family.model, family.width
     columns = np.cumsum([0, *(own.positions.shape[1] for own in wanted)])
     llms = len(model.llm_names)
     of_llms = llms * sum(math.prod(mean.shape) for mean, *_ in family.llm_effects.values())
-    starts = flat_size(family) + np.cumsum([0, width * columns[-1], of_llms])
+    starts = family.flat_size + np.cumsum([0, width * columns[-1], of_llms])
     tables = {
-        term: (offsets[i], (offsets[i + 1] - offsets[i]) // width)
-        for i, term in enumerate(model.terms)
+        term: (family.table_starts[effect], math.prod(effect.shape) // width)
+        for term, effect in zip(model.terms, family.effects, strict=False)
     }
     steps = [
         *_folds(family, tables),
@@ -40,7 +39,7 @@ def build_sums(family: Family, wanted: Sequence[Columns]) -> Sums:
                 family, term, tables[term], (starts[0] + column, columns[-1]), positions
             )
         ),
-        *_llm_steps(family, offsets, starts[1]),
+        *_llm_steps(family, starts[1]),
     ]
     firsts = np.cumsum([0, *(len(rows) for *_, rows, _ in steps[:-1])])
     described = [
@@ -78,7 +77,7 @@ def _add(
         return
     llm, first = (
         term.scaled_by.level_at[positions[term.scaled_by.axis]],
-        sensitivities_at(family, term),
+        family.sensitivities_at(term),
     )
     starts = np.flatnonzero(np.diff(llm, prepend=-1))
     for start, own in zip(starts, np.split(rows, starts[1:]), strict=True):
@@ -99,12 +98,12 @@ def _positions_of_rows(term: Term, axes: int) -> np.ndarray:
     return positions
 
 
-def _llm_steps(family: Family, offsets: np.ndarray, start: int) -> Iterator[_Step]:
+def _llm_steps(family: Family, start: int) -> Iterator[_Step]:
     llms = len(family.model.llm_names)
     for effects in family.llm_effects.values():
         width = math.prod(effects[0].shape)
         for effect in effects:
             rows = math.prod(effect.shape) // width
-            source = offsets[family.effects.index(effect)], rows
+            source = family.table_starts[effect], rows
             yield source, (start, llms), width, np.arange(llms) % rows, -1
         start += width * llms

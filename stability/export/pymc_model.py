@@ -31,11 +31,11 @@ def build_pymc(model: BoundModel, extend: Extension | None = None) -> pm.Model:
         eta = pt.zeros((len(model.cells), family.width))
         for term, effect in zip(model.terms, family.effects, strict=False):
             factor = 1
-            if term.deviates_from:
+            if term.sensitive_to:
                 rows = np.arange(np.prod(term.shape)) if term.seen is None else term.seen
                 llm = np.unravel_index(rows, term.shape)[0]
                 of_rows = llm.reshape(effect.shape[len(family.option_dimensions) :])
-                factor = sensitivity[term.deviates_from][of_rows]
+                factor = sensitivity[term.sensitive_to][of_rows]
             values = _table(effect, factor).reshape((family.width, -1)).T[term.rows(positions)]
             if llms := term.scaled_by:
                 values *= sensitivity[term][llms.level_at[positions[llms.axis]], None]

@@ -83,7 +83,7 @@ def _log_posterior(position: Any, gradient: Any, arguments: Any) -> float:
     theta, slopes = carray(position, len(layout.slot)), carray(gradient, len(layout.slot))
     fill_effects(theta, layout, rows, work.flat)
     value = log_likelihood(work).sum()
-    return value + add_prior(theta, layout, rows, work.flat, work.slopes, slopes)
+    return value + add_prior(theta, layout, rows, work.slopes, slopes)
 
 
 class Evaluator:
@@ -133,8 +133,8 @@ class Evaluator:
         vector, layout = c_double * self._density.size, self._density.layout
         try:
             theta, written = (np.frombuffer(vector.from_address(a)) for a in (position, gradient))
-            value, slopes = self.likelihood(tables := self.tables(theta))
-            return value + add_prior(theta, layout, self.rows, tables, slopes, written)
+            value, slopes = self.likelihood(self.tables(theta))
+            return value + add_prior(theta, layout, self.rows, slopes, written)
         except Exception as error:  # it cannot pass through C
             self.error = error
             return np.nan

@@ -109,6 +109,6 @@ def compile_for(density: Density) -> None:
     """Compile or load the sampler's kernels. The likelihood is last, as it may be under way."""
     start, rows, tables = np.ones(density.size), density.rows(), np.zeros(density.layout.size)
     fill_effects(start, density.layout, rows, tables)
-    add_prior(start, density.layout, rows, tables, tables.copy(), start.copy())
+    add_prior(start, density.layout, rows, tables, start.copy())
     compile_ahead.finish(density.model.family)
     run_chain(Evaluator(density), start, Tuning(Metric.diagonal(start), 1e-9, 0), draws=1, seed=0)

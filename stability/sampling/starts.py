@@ -20,9 +20,9 @@ _SENSITIVITY_SCALE = 0.5
 def starting_points(rough: Density, seed: int) -> np.ndarray:
     """Two points near the bulk, in the coordinates of `rough`."""
     rng, density = np.random.default_rng(seed), rough
-    centre, segments = _random_position(rough, rng), rough.layout.segments
+    centre = _random_position(rough, rng)
     scales = np.where(rough.multipliers, _SENSITIVITY_SCALE, 1.0)
-    effects_of_sd = np.bincount(segments["sd_at"] + 1, segments["length"])[1:]
+    effects_of_sd = np.bincount(rough.scale_sources["sd_at"] + 1)[1 : 1 + rough.sd_count]
     scales[: rough.sd_count] = 1 / np.sqrt(1 + effects_of_sd)
     # The SDs wait for one round, since they would collapse while the effects fit nothing yet.
     noise = _FIRST_SPREAD * rng.standard_normal(rough.size) * ~rough.multipliers

@@ -132,7 +132,7 @@ def dimensions_of(term: Term, design: Design, shared: bool) -> Iterator[Dimensio
     if term.seen is not None:
         yield Dimension(f"{term.name} combination", term.seen.tolist())
         return
-    llms = term.deviates_from and term.deviates_from.scaled_by
+    llms = term.deviates_from and term.factors[0]
     for factor in term.factors:
         free = factor is llms or (not shared and IDEA in factor.facets)
         yield Dimension(factor.name, factor.levels, None if free else design.siblings(factor))

@@ -26,7 +26,12 @@ class Term:
     factors: tuple[Factor, ...]
     seen: np.ndarray | None = None  # in a sparse design, only these combinations have a row
     scaled_by: Factor | None = None  # the LLMs, if each multiplies the table by its sensitivity
-    deviates_from: "Term | None" = None  # the scaled term, if these are the LLMs' own deviations
+    deviates_from: "Term | None" = None  # the shared term, if these are the LLMs' own deviations
+
+    @property
+    def sensitive_to(self) -> "Term | None":
+        """The term that it deviates from, if the LLMs' sensitivities scale both."""
+        return self.deviates_from if self.deviates_from and self.deviates_from.scaled_by else None
 
     @property
     def depths(self) -> dict[int, int]:
@@ -85,7 +90,8 @@ def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> li
 
     The deviations take the place of the term's interactions with the LLM and with its family.
     A table without deviations is not scaled either. One LLM could otherwise take it over as its
-    cell effect, which gives the posterior a mode for each LLM.
+    cell effect, which gives the posterior a mode for each LLM. The LLMs' main effects are
+    likewise their deviations from the intercept, unless the LLMs are nested in families.
     """
     llms = design.factor_of(MODEL)
     if llms is None or not spec.sensitivities or spec.order < 2:
@@ -100,6 +106,9 @@ def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> li
                 terms.pop(frozenset((outer, *shared.factors)), None)
             scaled = terms[frozenset(shared.factors)] = replace(shared, scaled_by=llms)
             terms[key] = replace(own, deviates_from=scaled)
+    main, scaled_any = frozenset([llms]), any(term.scaled_by for term in terms.values())
+    if scaled_any and main in terms and frozenset() in terms and llms.depth == 1:
+        terms[main] = replace(terms[main], deviates_from=terms[frozenset()])
     return list(terms.values())
 
 

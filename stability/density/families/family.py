@@ -1,7 +1,8 @@
 """What every likelihood provides: its parameters, kernel data, predictions and PyMC form."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -169,6 +170,40 @@ class Family(ABC):
     def sd_names(self) -> list[str]:
         return [own.sd_name for effect in self.effects if effect.pooled for own in effect.contrasts]
 
+    @cached_property
+    def parameter_indices(self) -> dict[Effect, np.ndarray]:
+        """Where each effect's free parameters are in the sampler's vector, after the SDs."""
+        shapes = [effect.free_shape for effect in self.effects]
+        return dict(zip(self.effects, _end_to_end(shapes, len(self.sd_names)), strict=True))
+
+    @property
+    def parameter_count(self) -> int:
+        return len(self.sd_names) + sum(math.prod(effect.free_shape) for effect in self.effects)
+
+    @cached_property
+    def table_indices(self) -> dict[Effect, np.ndarray]:
+        """Where each effect's table is in the kernel's flat array."""
+        shapes = [effect.shape for effect in self.effects]
+        return dict(zip(self.effects, _end_to_end(shapes, 0), strict=True))
+
+    @cached_property
+    def table_starts(self) -> dict[Effect, int]:
+        return {effect: int(at.flat[0]) for effect, at in self.table_indices.items()}
+
+    @cached_property
+    def sensitivities_start(self) -> int:
+        """They follow the tables in the flat array."""
+        return sum(math.prod(effect.shape) for effect in self.effects)
+
+    def sensitivities_at(self, term: Term) -> int:
+        """Where the LLMs' sensitivities to a scaled term start in the flat array."""
+        assert term.scaled_by
+        return self.sensitivities_start + self.model.scaled_terms.index(term) * len(term.scaled_by)
+
+    @cached_property
+    def flat_size(self) -> int:
+        return self.sensitivities_start + sum(math.prod(e.shape) for e in self.sensitivity_effects[1:])
+
     @property
     def polynomial_reflections(self) -> np.ndarray:
         """Those of the option dimension; none unless its effects are polynomial contrasts."""
@@ -193,8 +228,8 @@ class Family(ABC):
         contrasts = np.arange(effect.free_shape[0])
         variance = sum(draw[c.sd_name] ** 2 * len(contrasts[c.among]) for c in effect.contrasts)
         term = dict(zip(self.effects, self.model.terms, strict=False)).get(effect)
-        if term and term.deviates_from:
-            row = self.model.scaled_terms.index(term.deviates_from)
+        if term and term.sensitive_to:
+            row = self.model.scaled_terms.index(term.sensitive_to)
             variance *= np.square(self.sensitivities(draw)[..., row, :]).mean(axis=-1)
         return np.sqrt(variance / len(contrasts))
 
@@ -215,3 +250,8 @@ class Family(ABC):
         if len(self.model.llm_names) > 1:
             over_llms = Dimension.zero_sum(f"each {MODEL}", self.model.llm_names)
             yield Effect(f"{name} deviation", (*lead, over_llms), prior.spread, pooled=True)
+
+
+def _end_to_end(shapes: Sequence[tuple[int, ...]], start: int) -> Iterator[np.ndarray]:
+    for shape in shapes:
+        yield np.arange(start, start := start + math.prod(shape)).reshape(shape)

@@ -8,6 +8,7 @@ lower half is stored row by row. Nothing checks the bounds.
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -120,6 +121,25 @@ def _sqrt(typing: Any, value: Any) -> Any:
     return _LANES(_LANES), generate
 
 
+def _into_first_lane(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        each = (builder.extract_element(values[0], cgutils.int32_t(i)) for i in range(LANES))
+        zeros = _VECTOR([0.0] * LANES)
+        return builder.insert_element(zeros, reduce(builder.fadd, each), cgutils.int32_t(0))
+
+    return _LANES(_LANES), generate
+
+
+def _from_first_lane(typing: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.extract_element(values[0], cgutils.int32_t(0))
+        return _in_every_lane(context, builder, types.float64, first)
+
+    return _LANES(_LANES), generate
+
+
 strip: Any = intrinsic(_strip)
 lanes: Any = intrinsic(_lanes)  # one number in every lane
 sqrt: Any = intrinsic(_sqrt)
+into_first_lane: Any = intrinsic(_into_first_lane)  # the sum of all lanes, and zero in the others
+from_first_lane: Any = intrinsic(_from_first_lane)  # its number in every lane
