@@ -21,6 +21,7 @@ from stability.spec.effects import Dimension, Effect
 _MOST_CONTRASTS = 12  # With more, each contrast of the options is a row of its own.
 _WIDEST = int(os.environ.get("WIDEST", 100))  # Warm-up evaluates the likelihood for each column.
 _WORK_PER_CELL = float(os.environ.get("WORK", 6))  # vector operations that one bundle may cost
+_FREE_WORK = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ class Bundle:
         if rows == 1:
             tiles = 1 + math.ceil(self.copies / LANES)
         work = tiles * width**3 / (1 if self.copies else 3)
-        return width <= _WIDEST and work <= _WORK_PER_CELL * len(self.family.model.cells)
+        return width <= _WIDEST and work <= _FREE_WORK + _WORK_PER_CELL * len(self.family.model.cells)
 
     @property
     def _apart(self) -> bool:

@@ -117,7 +117,13 @@ class Density:
 
     def sds(self, positions: np.ndarray) -> np.ndarray:
         """Each σ, with its sign."""
-        return self.layout.sd_unit * np.sinh(positions[..., : self.sd_count])
+        scale, unit = self.layout.sd_scale, self.layout.sd_unit
+        return scale * np.arcsinh(np.sinh(positions[..., : self.sd_count]) * unit / scale)
+
+    def coordinates_of(self, sds: np.ndarray) -> np.ndarray:
+        """The inverse of `sds`."""
+        scale, unit = self.layout.sd_scale, self.layout.sd_unit
+        return np.arcsinh(np.sinh(sds / scale) * scale / unit)
 
     def draw(self, positions: np.ndarray) -> Draw:
         """The parameters at one position, or at each row of positions."""
@@ -137,7 +143,7 @@ class Density:
         theta, scales = rng.standard_normal(self.size), self.layout.sd_scale
         owners = [e.name for e in self.family.effects if e.pooled for _ in e.contrasts]
         for at, (name, scale) in enumerate(zip(owners, scales, strict=True)):
-            theta[at] = np.arcsinh((sds or {}).get(name, abs(theta[at]) * scale) / scale)
+            theta[at] = (sds or {}).get(name, abs(theta[at]) * scale) / scale
         return self.draw(theta)
 
     def cell_log_likelihood(self, draw: Draw) -> np.ndarray:

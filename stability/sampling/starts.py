@@ -42,7 +42,7 @@ def _random_position(density: Density, rng: np.random.Generator) -> np.ndarray:
     """
     position = rng.uniform(-1, 1, density.size)
     x = position[: density.sd_count]
-    x[:] = np.arcsinh(np.exp(x / 2) / density.layout.sd_unit)
+    x[:] = density.coordinates_of(np.exp(x / 2))
     for mean in density.family.llm_effects.get("concentration", [])[:1]:
         unit = np.zeros(density.size)
         density.by_effect(unit)[mean][...] = 1

@@ -120,7 +120,7 @@ def moved(old: Density, new: Density, points: np.ndarray) -> np.ndarray:
     """The same parameters in the new coordinates, with every σ positive."""
     before, after, sds = old.rows(), new.rows()._replace(inverse=1), new.sd_count
     results, tables, place = points.copy(), np.empty(new.layout.size), new.layout.place[sds:]
-    results[:, :sds] = np.arcsinh(np.abs(old.sds(points)) / new.layout.sd_unit)
+    results[:, :sds] = new.coordinates_of(np.abs(old.sds(points)))
     for point, result in zip(points, results, strict=True):
         fill_effects(np.array(point), old.layout, before, tables)
         result[sds:] = before.planes[EPSILON, place] * np.sign(old.scales(point, tables)[sds:])

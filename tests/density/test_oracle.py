@@ -147,11 +147,11 @@ def test_density_and_gradient_equal_pymc(case):
     tiny_sds = np.append(np.full(sds, -15), rng.normal(0, 3, density.size - sds).clip(-3, 3))
     for theta in (ordinary, large, tiny_sds):
         expected, slopes = both(*pymc_point(density, theta)[0].values())
-        # The kernel has σ = scale·sinh x, of either sign, where PyMC has ln σ.
-        x = np.arcsinh(np.exp(theta[:sds]) / density.layout.sd_scale)
+        # The kernel has σ = scale·x, of either sign, where PyMC has ln σ.
+        x = np.exp(theta[:sds]) / density.layout.sd_scale
         value, gradient = Evaluator(density)(np.append(x, theta[sds:]))
-        value += np.log(2 * np.tanh(x)).sum()
-        gradient[:sds] = (gradient[:sds] - np.tanh(x)) * np.tanh(x) + 1
+        value += np.log(2 * x).sum()
+        gradient[:sds] = gradient[:sds] * x + 1
         assert value + density.family.log_constants.sum() == pytest.approx(expected, rel=1e-8)
         np.testing.assert_allclose(
             gradient[order], slopes, rtol=1e-8, atol=1e-10 * np.abs(slopes).max()

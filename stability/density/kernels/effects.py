@@ -3,13 +3,14 @@
 The vector holds an x for each SD, and then a z for each free effect, which `centring` turns into
 ε ~ Normal(0, 1). An effect is its mean plus d·ε, with
 
-    d = g·σ,        σ = unit · sinh x.
+    d = g·σ,        σ = scale · asinh(sinh x · unit / scale).
 
 Most effects have g = 1. An LLM's own deviations from a term have its sensitivity g, which is itself
 made of effects. So there are two stages: the LLMs' parameters, and then the terms.
 
 σ has a sign, which changes nothing and is dropped: its prior is normal, so |σ| is half-normal.
-A large σ is thus sampled like ln σ, but a negligible one has no long tail for a chain to stray in.
+Between its unit and its prior's scale, σ is sampled like ln σ. Outside it is sampled like itself,
+so a chain meets neither a long tail towards zero nor a steep wall where the prior ends.
 All tables lie end to end in one flat array, followed by the sensitivities.
 """
 
@@ -77,7 +78,9 @@ def fill_effects(theta: np.ndarray, layout: ParameterLayout, rows: Rows, flat: n
     sds, pooled = np.empty(len(layout.sd_unit) + len(layout.fixed_sds)), len(layout.sd_unit)
     for at in range(len(sds)):
         if at < pooled:
-            sds[at] = layout.sd_unit[at] * math.sinh(theta[at]) + _NEARLY_ZERO
+            scale = layout.sd_scale[at]
+            sds[at] = scale * math.asinh(math.sinh(theta[at]) * layout.sd_unit[at] / scale)
+            sds[at] += _NEARLY_ZERO
         else:
             sds[at] = layout.fixed_sds[at - pooled]
     for number, stage in enumerate(layout.stages):
@@ -137,9 +140,10 @@ def add_prior(
             if g_at >= 0:
                 slopes[g_at] += rows.on_log_scales[i]
     for at, scale in enumerate(layout.sd_scale):
-        sd, tanh = layout.sd_unit[at] * math.sinh(theta[at]), math.tanh(theta[at])
-        log_prior += math.log(layout.sd_unit[at] * math.cosh(theta[at]) / scale)
-        log_prior -= (sd / scale) * (sd / scale) / 2
-        on_log_sd = on_log_sds[at] - (sd / scale) * (sd / scale)
-        gradient[at] = on_log_sd / tanh + tanh if tanh else 0.0  # The density is even in σ.
+        ratio = layout.sd_unit[at] / scale
+        relative = math.asinh(ratio * math.sinh(theta[at]))  # σ over its scale
+        slope = ratio * math.cosh(theta[at]) / math.cosh(relative)
+        log_prior += math.log(slope) - relative * relative / 2
+        on_relative = on_log_sds[at] / relative if relative else 0.0  # The density is even in σ.
+        gradient[at] = (on_relative - relative - math.tanh(relative)) * slope + math.tanh(theta[at])
     return log_prior
