@@ -8,17 +8,15 @@ import numpy as np
 from stability.density.families.categorical import Categorical, cell_totals
 from stability.density.families.family import Columns, Observed
 from stability.density.families.strips import EMPTY, strips_of
-from stability.density.kernels.dirichlet import kind_of
+from stability.density.kernels.dirichlet import SHORT, kind_of
 from stability.density.kernels.lanes import LANES
-from stability.density.kernels.multinomial import CellCounts, softmax
+from stability.density.kernels.multinomial import STRIPS_PER_CHUNK, CellCounts, softmax
 from stability.spec.effects import Dimension
 from stability.spec.spec import PerModelPrior
 from stability.spec.terms import Term
 
 if TYPE_CHECKING:
     from stability.density.prediction import Prediction
-
-_STRIPS_PER_CHUNK = 48
 
 
 class Multinomial(Categorical):
@@ -40,26 +38,33 @@ class Multinomial(Categorical):
         strips = strips_of(self.model, cells, terms, self.model.llm)
         number = np.arange(len(strips.group))
         rank = number - np.searchsorted(strips.group, strips.group)
-        firsts = np.flatnonzero(rank % _STRIPS_PER_CHUNK == 0)
+        firsts = np.flatnonzero(rank % STRIPS_PER_CHUNK == 0)
         ends = np.append(firsts[1:], len(number))
 
-        cell = strips.cell.ravel()
-        filled = np.flatnonzero(cell != EMPTY)
-        observed = self.observations[cell[filled]]
-        option, entry = np.nonzero(observed.T)
-        amount, row = observed[entry, option], filled[entry]
+        cell, options = strips.cell.ravel(), len(self.model.cells.options)
+        sizes = np.where(cell == EMPTY, -1, self.model.cells.sizes[cell])
+        has_few, others = (sizes > 0) & (sizes <= SHORT), np.flatnonzero((sizes == 0) | (sizes > SHORT))
+        few = np.zeros((len(cell), options), np.uint8)
+        few[has_few] = self.model.cells.counts[cell[has_few]]
+        few = np.ascontiguousarray(few.reshape(-1, LANES, options).swapaxes(1, 2))
+        most = np.maximum.reduceat(few.max(axis=(1, 2)), firsts)
+
+        observed = self.observations[cell[others]]
+        entry, option = np.nonzero(observed)
+        amount, row = observed[entry, option], others[entry]
         chunk = np.searchsorted(firsts, row // LANES, "right") - 1
         row -= LANES * firsts[chunk]
-        source = option * LANES * (ends - firsts)[chunk] + row
+        source = (row // LANES * options + option) * LANES + row % LANES
         section = 3 * chunk + kind_of(amount)
         order = np.argsort(section, kind="stable")
         bounds = np.searchsorted(section[order], 3 * np.arange(len(firsts))[:, None] + np.arange(4))
 
-        with_total = cell[filled] if self.model.cell_effect else cell[:0]
+        with_total = cell[cell != EMPTY] if self.model.cell_effect else cell[:0]
         totals, which = cell_totals(self.observations[with_total], self.model.llm[with_total])
         counts = CellCounts(
             strips.runs.astype(np.uint32),
-            np.column_stack([strips.group[firsts], firsts, ends, bounds]),
+            few,
+            np.column_stack([strips.group[firsts], firsts, ends, most, bounds]),
             source[order].astype(np.uint32),
             row[order].astype(np.uint32),
             amount[order],
@@ -67,7 +72,8 @@ class Multinomial(Categorical):
             which,
             np.bincount(which),
         )
-        return strips.columns, counts, np.append(cell[filled[entry[order]]], with_total)
+        cell_of_row = np.concatenate([cell.clip(min=0), cell[others[entry[order]]], with_total])
+        return strips.columns, counts, cell_of_row
 
     def mean(self, at: "Prediction") -> np.ndarray:
         mu = at.eta.copy()

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stability.density.kernels.compile import kernel
+from stability.density.kernels.lanes import Lanes, where_less
 from stability.density.kernels.simd import exp, log
 
 SHORT = 12  # Γ(α + n)/Γ(α) is a product up to here, and Stirling's series is exact enough beyond
@@ -48,13 +49,22 @@ def tally(source: np.ndarray, amount: np.ndarray, floor: float) -> tuple[Tallies
 
 
 @kernel
+def rising[T: Lanes](alpha: T, n: T, most: int, spacing: float) -> tuple[T, T]:
+    """α (α + spacing) ... with n ≤ `most` factors, and its derivative. For numbers or lanes."""
+    j = 0 * n
+    product, derivative = where_less(j, n, alpha, j + 1), where_less(j, n, j + 1, j)
+    for _ in range(1, most):
+        j += 1
+        factor = alpha + j * spacing
+        derivative = where_less(j, n, derivative * factor + product, derivative)
+        product = where_less(j, n, product * factor, product)
+    return product, derivative
+
+
+@kernel
 def _short_rising(alpha: float, n: float) -> tuple[float, float]:
-    """ln of α (α + 1) ... (α + n - 1) for n ≤ SHORT, and its derivative."""
-    product, derivative = alpha, 1.0
-    for j in range(1, SHORT):
-        if j < n:
-            derivative = derivative * (alpha + j) + product
-            product *= alpha + j
+    """ln Γ(α + n) - ln Γ(α) for n ≤ SHORT, and its derivative."""
+    product, derivative = rising(alpha, n, SHORT, 1.0)
     return log(product), derivative / product
 
 
@@ -70,8 +80,8 @@ def _stirling(x: float) -> tuple[float, float]:
 
 @kernel
 def _log_gamma(x: float) -> tuple[float, float]:
-    shifted, rising = _stirling(x + SHORT), _short_rising(x, SHORT)
-    return shifted[0] - rising[0], shifted[1] - rising[1]
+    shifted, steps = _stirling(x + SHORT), _short_rising(x, float(SHORT))
+    return shifted[0] - steps[0], shifted[1] - steps[1]
 
 
 @kernel

@@ -138,8 +138,29 @@ def _from_first_lane(typing: Any, value: Any) -> Any:
     return _LANES(_LANES), generate
 
 
+def _from_bytes(typing: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        kind = ir.VectorType(ir.IntType(8), LANES).as_pointer()
+        address = builder.bitcast(builder.gep(data, [values[1]]), kind)
+        return builder.uitofp(builder.load(address, align=1), _VECTOR)
+
+    return _LANES(array, types.intp), generate
+
+
+def _where_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    result = _LANES if _LANES in (left, right, then, otherwise) else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return result(*[result] * 4), generate
+
+
 strip: Any = intrinsic(_strip)
 lanes: Any = intrinsic(_lanes)  # one number in every lane
 sqrt: Any = intrinsic(_sqrt)
 into_first_lane: Any = intrinsic(_into_first_lane)  # the sum of all lanes, and zero in the others
+from_bytes: Any = intrinsic(_from_bytes)  # LANES small counts, from `array[start]` on
+where_less: Any = intrinsic(_where_less)  # for four numbers, or lane by lane
 from_first_lane: Any = intrinsic(_from_first_lane)  # its number in every lane

@@ -12,19 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from stability.density.kernels.compile import kernel
-from stability.density.kernels.dirichlet import Tallies, evaluate
-from stability.density.kernels.lanes import LANES, lanes, strip
+from stability.density.kernels.dirichlet import Tallies, evaluate, rising
+from stability.density.kernels.lanes import LANES, Strip, from_bytes, lanes, strip
 from stability.density.kernels.simd import aligned_full, exp, log
 from stability.density.kernels.sums import Predictors
 
+STRIPS_PER_CHUNK = 24
+_LEAST_CHANCE = 1e-300
+
 
 class CellCounts(NamedTuple):
-    """An entry is an option that a cell chose. Empty rows, which fill up the strips, have none."""
+    """Cells with few answers are worked out strip by strip. The others have an entry for each
+    option that they chose, as do cells given as probabilities."""
 
     runs: np.ndarray  # (strip, set of columns): the column where each run starts
-    chunks: np.ndarray  # rows of (llm, first strip, end), then four bounds of the entries' kinds
-    source: np.ndarray  # of each entry: its (option, row) within its chunk, flattened ...
-    row: np.ndarray  # ... and its row within its chunk
+    few: np.ndarray  # the counts (strip, option, lane), as bytes; zero for the other cells
+    # Rows of (llm, first strip, end, its most `few`), and then four bounds of the entries' kinds
+    chunks: np.ndarray
+    source: np.ndarray  # of each entry: its (strip, option, lane) within its chunk, flattened ...
+    row: np.ndarray  # ... and its (strip, lane)
     amount: np.ndarray
     totals: Tallies  # α is an LLM's κ; without a cell effect there are none
     total_of_cell: np.ndarray
@@ -55,31 +61,18 @@ def softmax(eta: np.ndarray) -> None:
 
 
 @kernel
-def _multiply_runs(columns: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights (option, row) in proportion to e^η, and what scales each row's to sum to one."""
-    (options, stride), rows = columns.shape, LANES * len(runs)
-    weights, scale = aligned_full(options * rows, 0.0).reshape(options, rows), np.empty(rows)
-    for s in range(len(runs)):
-        own, total = strip(weights, LANES * s, rows), lanes(0.0)
-        for k in range(options):
-            product = lanes(1.0)
-            for part in range(runs.shape[1]):
-                product *= strip(columns, runs[s, part], stride)[k]
-            own[k] = product
-            total += product
-        strip(scale, 0, LANES)[s] = 1 / total
-    return weights, scale
-
-
-@kernel
-def _scatter_runs(d_columns: np.ndarray, runs: np.ndarray, d_eta: np.ndarray) -> None:
-    """Add the slopes on each strip's η (option, row) to the runs of columns that it sums."""
-    (options, stride), rows = d_columns.shape, LANES * len(runs)
-    for part in range(runs.shape[1]):
-        for s in range(len(runs)):
-            run, own = strip(d_columns, runs[s, part], stride), strip(d_eta, LANES * s, rows)
-            for k in range(options):
-                run[k] += own[k]
+def _fill_means(columns: np.ndarray, runs: np.ndarray, mu: Strip) -> None:
+    """Write one strip's softmax(η), as the product of its runs of exponentiated columns."""
+    (options, stride), total = columns.shape, lanes(0.0)
+    for k in range(options):
+        product = lanes(1.0)
+        for part in range(len(runs)):
+            product *= strip(columns, runs[part], stride)[k]
+        mu[k] = product
+        total += product
+    scale = 1 / total
+    for k in range(options):
+        mu[k] *= scale
 
 
 @kernel
@@ -94,44 +87,61 @@ def _powers(mu: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.ndarray:
     """counts ~ DirichletMultinomial(κ_llm · softmax(η)), or else Multinomial(softmax(η))
 
-    Returns a term of the log likelihood for each entry, and then one for each cell's total.
+    Returns a term of the log likelihood for each row of the strips, then one for each entry, and
+    then one for each cell's total.
     """
     totals, cell_effect = cells.totals, len(cells.total_of_cell) > 0
-    terms = np.empty(len(cells.amount) + len(cells.total_of_cell))
+    (options, stride), rows = at.eta.shape, LANES * len(cells.runs)
+    terms = np.empty(rows + len(cells.amount) + len(cells.total_of_cell))
     log_kappa, d_log_kappas = at.of_llms.ravel(), slopes.of_llms.ravel()
+    room = STRIPS_PER_CHUNK * LANES
+    mu, on_log_mu = aligned_full(room * options, 0.0), aligned_full(room * options, 0.0)
+    row_slope = aligned_full(room, 0.0)
     softmax(at.eta)
-    for llm, first_strip, end_strip, first, first_long, first_given, end in cells.chunks:
-        runs, own = cells.runs[first_strip:end_strip], slice(first, end)
-        source, row, amount = cells.source[own], cells.row[own], cells.amount[own]
-        weights, scale = _multiply_runs(at.eta, runs)
-
+    for llm, first_strip, end_strip, most, first, first_long, first_given, end in cells.chunks:
         kappa = math.exp(log_kappa[llm]) if cell_effect else 1.0
-        flat, alpha = weights.ravel(), np.empty(len(source))
-        for e in range(len(source)):
-            alpha[e] = kappa * flat[source[e]] * scale[row[e]]
-        entries = Tallies(source, amount, first_long - first, first_given - first, totals.log_floor)
-        value, slope = evaluate(alpha, entries) if cell_effect else _powers(alpha, amount)
+        for s in range(end_strip - first_strip):
+            start, counts = s * options * LANES, (first_strip + s) * options * LANES
+            own, on_own = strip(mu, start, LANES), strip(on_log_mu, start, LANES)
+            _fill_means(at.eta, cells.runs[first_strip + s], own)
+            chance, total = lanes(1.0), lanes(0.0)
+            for k in range(options):
+                alpha, n = kappa * own[k], from_bytes(cells.few, counts + k * LANES)
+                product, derivative = rising(alpha, n, most, 1.0 if cell_effect else 0.0)
+                on_own[k] = alpha * derivative / product
+                chance, total = chance * product, total + on_own[k]
+            strip(terms, 0, LANES)[first_strip + s], strip(row_slope, 0, LANES)[s] = chance, total
 
-        own_terms, row_slope, d_log_kappa = terms[own], np.zeros(len(scale)), 0.0
-        for e in range(len(source)):
-            own_terms[e] = value[e]
-            d_log_kappa += slope[e]
+        if end > first:
+            source, amount = cells.source[first:end], cells.amount[first:end]
+            alphas = np.empty(len(source))
+            for e in range(len(source)):
+                alphas[e] = kappa * mu[source[e]]
+            kinds = Tallies(source, amount, first_long - first, first_given - first, totals.log_floor)
+            value, slope = evaluate(alphas, kinds) if cell_effect else _powers(alphas, amount)
+            for e in range(len(source)):
+                terms[rows + first + e] = value[e]
+                on_log_mu[source[e]] += slope[e]
+                row_slope[cells.row[first + e]] += slope[e]
+
+        for s in range(end_strip - first_strip):
+            own, on_own = strip(mu, s * options * LANES, LANES), strip(on_log_mu, s * options * LANES, LANES)
+            for k in range(options):
+                on_eta = on_own[k] - own[k] * strip(row_slope, 0, LANES)[s]
+                for part in range(cells.runs.shape[1]):
+                    strip(slopes.eta, cells.runs[first_strip + s, part], stride)[k] += on_eta
         if cell_effect:
+            d_log_kappa = 0.0
+            for i in range(LANES * (end_strip - first_strip)):
+                d_log_kappa += row_slope[i]
             d_log_kappas[llm] += d_log_kappa
-        for e in range(len(source)):
-            row_slope[row[e]] += slope[e]
-        d_eta = weights
-        for k in range(len(weights)):
-            for i in range(len(scale)):
-                d_eta[k, i] *= -scale[i] * row_slope[i]
-        for e in range(len(source)):
-            flat[source[e]] += slope[e]
-        _scatter_runs(slopes.eta, runs, d_eta)
 
+    for i in range(rows):  # A product that has underflowed would give a wrong logarithm.
+        terms[i] = log(terms[i]) if terms[i] > _LEAST_CHANCE else -np.inf
     value, slope = evaluate(np.exp(log_kappa[totals.source]), totals)
     for t in range(len(value)):
         d_log_kappas[totals.source[t]] -= cells.cells_with_total[t] * slope[t]
-    own_terms = terms[len(cells.amount) :]
+    own_terms = terms[rows + len(cells.amount) :]
     for i in range(len(own_terms)):
         own_terms[i] = -value[cells.total_of_cell[i]]
     return terms
