@@ -24,7 +24,7 @@ from stability.spec.effects import Effect
 
 # Spare cores can share the batches of cells. Their number depends on the study alone, so that the
 # order of sums, and with it the fit, does not depend on the machine.
-CELLS_PER_BATCH, _MOST_BATCHES = 100_000, 4
+CELLS_PER_BATCH, _MOST_BATCHES = 300_000, 4
 
 
 class CellBatch(NamedTuple):

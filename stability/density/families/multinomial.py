@@ -66,7 +66,6 @@ class Multinomial(Categorical):
             few,
             np.column_stack([strips.group[firsts], firsts, ends, most, bounds]),
             source[order].astype(np.uint32),
-            row[order].astype(np.uint32),
             amount[order],
             totals,
             which,

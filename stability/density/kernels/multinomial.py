@@ -13,7 +13,7 @@ import numpy as np
 
 from stability.density.kernels.compile import kernel
 from stability.density.kernels.dirichlet import Tallies, evaluate, rising
-from stability.density.kernels.lanes import LANES, Strip, from_bytes, lanes, strip
+from stability.density.kernels.lanes import LANES, Lanes, from_bytes, into_first_lane, lanes, strip
 from stability.density.kernels.simd import aligned_full, exp, log
 from stability.density.kernels.sums import Predictors
 
@@ -29,8 +29,7 @@ class CellCounts(NamedTuple):
     few: np.ndarray  # the counts (strip, option, lane), as bytes; zero for the other cells
     # Rows of (llm, first strip, end, its most `few`), and then four bounds of the entries' kinds
     chunks: np.ndarray
-    source: np.ndarray  # of each entry: its (strip, option, lane) within its chunk, flattened ...
-    row: np.ndarray  # ... and its (strip, lane)
+    source: np.ndarray  # of each entry: its (strip, option, lane) within its chunk, flattened
     amount: np.ndarray
     totals: Tallies  # α is an LLM's κ; without a cell effect there are none
     total_of_cell: np.ndarray
@@ -61,18 +60,39 @@ def softmax(eta: np.ndarray) -> None:
 
 
 @kernel
-def _fill_means(columns: np.ndarray, runs: np.ndarray, mu: Strip) -> None:
-    """Write one strip's softmax(η), as the product of its runs of exponentiated columns."""
-    (options, stride), total = columns.shape, lanes(0.0)
-    for k in range(options):
-        product = lanes(1.0)
-        for part in range(len(runs)):
-            product *= strip(columns, runs[part], stride)[k]
-        mu[k] = product
-        total += product
-    scale = 1 / total
-    for k in range(options):
-        mu[k] *= scale
+def _fill_means(columns: np.ndarray, runs: np.ndarray, mu: np.ndarray) -> None:
+    """Write each strip's softmax(η), as the product of its runs of exponentiated columns."""
+    options, stride = columns.shape
+    for s in range(len(runs)):
+        own, total = strip(mu, s * options * LANES, LANES), lanes(0.0)
+        for k in range(options):
+            product = lanes(1.0)
+            for part in range(runs.shape[1]):
+                product *= strip(columns, runs[s, part], stride)[k]
+            own[k] = product
+            total += product
+        scale = 1 / total
+        for k in range(options):
+            own[k] *= scale
+
+
+@kernel
+def _scatter(
+    mu: np.ndarray, on_log_mu: np.ndarray, runs: np.ndarray, on_columns: np.ndarray
+) -> Lanes:
+    """Add the slopes on each strip's η to the runs that it sums. Returns those on ln κ."""
+    (options, stride), on_log_kappa = on_columns.shape, lanes(0.0)
+    for s in range(len(runs)):
+        own, on_own = strip(mu, s * options * LANES, LANES), strip(on_log_mu, s * options * LANES, LANES)
+        total = lanes(0.0)
+        for k in range(options):
+            total += on_own[k]
+        on_log_kappa += total
+        for k in range(options):
+            on_eta = on_own[k] - own[k] * total
+            for part in range(runs.shape[1]):
+                strip(on_columns, runs[s, part], stride)[k] += on_eta
+    return on_log_kappa
 
 
 @kernel
@@ -91,26 +111,27 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
     then one for each cell's total.
     """
     totals, cell_effect = cells.totals, len(cells.total_of_cell) > 0
-    (options, stride), rows = at.eta.shape, LANES * len(cells.runs)
+    options, rows = len(at.eta), LANES * len(cells.runs)
     terms = np.empty(rows + len(cells.amount) + len(cells.total_of_cell))
     log_kappa, d_log_kappas = at.of_llms.ravel(), slopes.of_llms.ravel()
-    room = STRIPS_PER_CHUNK * LANES
-    mu, on_log_mu = aligned_full(room * options, 0.0), aligned_full(room * options, 0.0)
-    row_slope = aligned_full(room, 0.0)
+    room = STRIPS_PER_CHUNK * options * LANES
+    space = aligned_full(3 * room, 0.0)
+    mu, on_log_mu, products = space[:room], space[room : 2 * room], space[2 * room :]
     softmax(at.eta)
     for llm, first_strip, end_strip, most, first, first_long, first_given, end in cells.chunks:
-        kappa = math.exp(log_kappa[llm]) if cell_effect else 1.0
-        for s in range(end_strip - first_strip):
-            start, counts = s * options * LANES, (first_strip + s) * options * LANES
-            own, on_own = strip(mu, start, LANES), strip(on_log_mu, start, LANES)
-            _fill_means(at.eta, cells.runs[first_strip + s], own)
-            chance, total = lanes(1.0), lanes(0.0)
+        kappa, runs = math.exp(log_kappa[llm]) if cell_effect else 1.0, cells.runs[first_strip:end_strip]
+        _fill_means(at.eta, runs, mu)
+        for i in range(len(runs) * options):
+            alpha = kappa * strip(mu, 0, LANES)[i]
+            n = from_bytes(cells.few, (first_strip * options + i) * LANES)
+            product, derivative = rising(alpha, n, most, 1.0 if cell_effect else 0.0)
+            strip(on_log_mu, 0, LANES)[i] = alpha * derivative / product
+            strip(products, 0, LANES)[i] = product
+        for s in range(len(runs)):
+            product = lanes(1.0)
             for k in range(options):
-                alpha, n = kappa * own[k], from_bytes(cells.few, counts + k * LANES)
-                product, derivative = rising(alpha, n, most, 1.0 if cell_effect else 0.0)
-                on_own[k] = alpha * derivative / product
-                chance, total = chance * product, total + on_own[k]
-            strip(terms, 0, LANES)[first_strip + s], strip(row_slope, 0, LANES)[s] = chance, total
+                product *= strip(products, 0, LANES)[s * options + k]
+            strip(terms, 0, LANES)[first_strip + s] = product
 
         if end > first:
             source, amount = cells.source[first:end], cells.amount[first:end]
@@ -122,19 +143,10 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
             for e in range(len(source)):
                 terms[rows + first + e] = value[e]
                 on_log_mu[source[e]] += slope[e]
-                row_slope[cells.row[first + e]] += slope[e]
 
-        for s in range(end_strip - first_strip):
-            own, on_own = strip(mu, s * options * LANES, LANES), strip(on_log_mu, s * options * LANES, LANES)
-            for k in range(options):
-                on_eta = on_own[k] - own[k] * strip(row_slope, 0, LANES)[s]
-                for part in range(cells.runs.shape[1]):
-                    strip(slopes.eta, cells.runs[first_strip + s, part], stride)[k] += on_eta
+        strip(products, 0, LANES)[0] = into_first_lane(_scatter(mu, on_log_mu, runs, slopes.eta))
         if cell_effect:
-            d_log_kappa = 0.0
-            for i in range(LANES * (end_strip - first_strip)):
-                d_log_kappa += row_slope[i]
-            d_log_kappas[llm] += d_log_kappa
+            d_log_kappas[llm] += products[0]
 
     for i in range(rows):  # A product that has underflowed would give a wrong logarithm.
         terms[i] = log(terms[i]) if terms[i] > _LEAST_CHANCE else -np.inf
