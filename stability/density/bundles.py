@@ -6,7 +6,6 @@ dimensions are folded into the rows, which joins the tables that are left with t
 """
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -19,9 +18,9 @@ from stability.density.kernels.lanes import LANES
 from stability.spec.effects import Dimension, Effect
 
 _MOST_CONTRASTS = 12  # With more, each contrast of the options is a row of its own.
-_WIDEST = int(os.environ.get("WIDEST", 100))  # Warm-up evaluates the likelihood for each column.
-_WORK_PER_CELL = float(os.environ.get("WORK", 6))  # vector operations that one bundle may cost
-_FREE_WORK = 30_000
+_WIDEST = 100  # Warm-up evaluates the likelihood for each column.
+# The vector operations that one bundle may cost: about half as much as the likelihood does.
+_WORK_PER_LOGIT, _FREE_WORK = 5, 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,8 @@ class Bundle:
         if rows == 1:
             tiles = 1 + math.ceil(self.copies / LANES)
         work = tiles * width**3 / (1 if self.copies else 3)
-        return width <= _WIDEST and work <= _FREE_WORK + _WORK_PER_CELL * len(self.family.model.cells)
+        logits = len(self.family.model.cells) * self.family.width
+        return width <= _WIDEST and work <= _FREE_WORK + _WORK_PER_LOGIT * logits
 
     @property
     def _apart(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stability.density.bundles import Bundle
 from stability.density.families.family import Family
+from stability.density.kernels.bends import Bends
 from stability.density.kernels.centring import BUNDLE, Tiling
 from stability.density.kernels.effects import SCALE, STAGE, ParameterLayout
 from stability.density.kernels.simd import aligned_full
@@ -53,6 +54,7 @@ def build_layout(family: Family, staged: Sequence[Sequence[Bundle]]) -> Paramete
         scales=np.concatenate(scales),
         bundles=np.array(bundles, BUNDLE),
         tiling=Tiling(np.concatenate(scales_of_tile), np.zeros(places), np.zeros(entries)),
+        bends=Bends.none(),
         place=place,
         slot=slot,
         reflections=np.array(runs, np.int64).reshape(-1, 5),

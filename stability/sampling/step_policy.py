@@ -7,8 +7,8 @@ from typing import Self
 from stability.sampling.draws import MAX_DIVERGENT_FRACTION, TARGET_ESS, Diagnostics
 
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
-_LENGTH = 4.5  # of a mean trajectory, in SDs of a round posterior
-_SHORTER, _MOST_CAUTIONS = 0.5, 3
+_LENGTH = 3.5  # of a mean trajectory, in SDs of a round posterior
+_STEP_FACTORS = (1, 0.7, 0.35, 0.125)  # by the number of runs that have diverged
 _ENOUGH_TO_JUDGE = 500  # draws per chain, for the rate of divergences
 USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
 
@@ -19,13 +19,14 @@ class StepPolicy:
 
     small: bool  # such a posterior is cheap and far from normal, so its steps are shorter
     few_parameters: bool  # then even one divergence is worth another run
+    single_answers: bool  # whether no cell has an effect of its own
     cautions: int = 0  # how often the step has been shortened
     length: float = _LENGTH
 
     @classmethod
-    def for_size(cls, parameters: int, cells: int) -> Self:
+    def for_size(cls, parameters: int, cells: int, *, single_answers: bool = False) -> Self:
         few = parameters < _FEW_PARAMETERS
-        return cls(small=few or cells < _FEW_CELLS, few_parameters=few)
+        return cls(small=few or cells < _FEW_CELLS, few_parameters=few, single_answers=single_answers)
 
     @property
     def patience(self) -> int:
@@ -39,7 +40,7 @@ class StepPolicy:
     @property
     def step_factor(self) -> float:
         """The fraction of the tuned step that is taken."""
-        return _SHORTER**self.cautions
+        return _STEP_FACTORS[self.cautions]
 
     @property
     def firmness(self) -> float:
@@ -48,7 +49,7 @@ class StepPolicy:
         Stalls mostly come from single answers that are nearly certain. Their likelihood is flat up
         to a steep wall, so its mean curvature overstates how well they fix an effect.
         """
-        return 1.0 if self.length == _LENGTH else 0.3
+        return 0.3 if self.single_answers and self.length > _LENGTH else 1.0
 
     def must_change(self, verdict: Diagnostics) -> bool:
         return self._stalled(verdict) or self._diverged(verdict)
@@ -56,7 +57,7 @@ class StepPolicy:
     def after(self, verdict: Diagnostics) -> Self:
         """Smaller steps after divergences, and more of them after a stall; else the same."""
         # A direction in which the chain diffuses mixes with the square of the length.
-        longer = _LENGTH * min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 5)
+        longer = _LENGTH * min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 3)
         return replace(
             self,
             cautions=self.cautions + self._diverged(verdict),
@@ -72,7 +73,7 @@ class StepPolicy:
         excused = 0 if self.few_parameters else draws / (400 if self.small else 1000)
         if self.cautions:  # By now, only what would keep the fit from converging is worth a run.
             excused = MAX_DIVERGENT_FRACTION * draws
-        return self.cautions < _MOST_CAUTIONS and verdict.divergences > excused
+        return self.cautions + 1 < len(_STEP_FACTORS) and verdict.divergences > excused
 
 
 def draws_needed(verdict: Diagnostics) -> float:

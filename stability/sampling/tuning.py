@@ -9,9 +9,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import polar
 
 from stability.density.bundles import Bundle
 from stability.density.density import Density
+from stability.density.kernels.bends import Bends
 from stability.density.kernels.centring import EFFECT, EPSILON, KNOWN, ON_EFFECT, Z
 from stability.density.kernels.effects import fill_effects
 from stability.density.parameter_layout import with_centring
@@ -19,6 +21,7 @@ from stability.sampling.evaluator import Evaluator
 
 STEP = 1e-5  # of finite differences
 _PRECISION_PER_CELL = 0.1  # a typical cell's information about a logit, until a pilot says more
+_SKEW_PER_SPREAD, _MOST_SKEW = 1.5, 1.2
 
 
 class Probe(NamedTuple):
@@ -98,7 +101,26 @@ def _centred(density: Density, mean: Probe, precisions: dict[Bundle, np.ndarray]
     )
     in_order = {bundle: precisions[bundle] for bundle in density.bundles}
     layout = with_centring(density.layout, pull, in_order, sums / counts.clip(min=1))
-    return replace(density, layout=layout)
+    return replace(density, layout=layout._replace(bends=_bends(density, sds, precisions)))
+
+
+def _bends(density: Density, sds: np.ndarray, precisions: dict[Bundle, np.ndarray]) -> Bends:
+    """The likelihood is about normal in the variance of the cells' effects, and so is skewed in
+    its log: the more, the wider the posterior is and the less of its precision is the prior's."""
+    name, power = density.family.cell_parameter
+    effects = tuple(density.family.llm_effects.get(name, ()))
+    bundle = next((own for own in precisions if own.effects == effects), None)
+    if bundle is None:
+        return Bends.none()
+    at, precision = bundle.parameters.ravel(), precisions[bundle][0, 0]
+    to_llms = np.column_stack([[1] * len(at), *(e.dimensions[0].basis for e in effects[1:])])
+    moves = np.linalg.inv(to_llms)  # of the effects, for a unit of one LLM's parameter
+    root = np.linalg.cholesky(np.eye(len(at)) + sds[at, None] * precision * sds[at])
+    in_z = root.T @ (moves / sds[at, None])
+    spread = 1 / np.linalg.norm(in_z, axis=0)
+    from_answers = np.einsum("im,ij,jm->m", moves, precision, moves) * spread**2
+    skew = from_answers * np.clip(-power * spread * _SKEW_PER_SPREAD, -_MOST_SKEW, _MOST_SKEW)
+    return Bends(at, np.ascontiguousarray(polar(in_z * spread)[0]), skew)
 
 
 def _of_sensitivities(density: Density, determined: np.ndarray) -> np.ndarray:
@@ -126,4 +148,5 @@ def moved(old: Density, new: Density, points: np.ndarray) -> np.ndarray:
         result[sds:] = before.planes[EPSILON, place] * np.sign(old.scales(point, tables)[sds:])
         fill_effects(result, new.layout, after, tables)
         result[sds:] = after.planes[Z, place]
+        result[new.layout.bends.at] = new.layout.bends.inverse(result[new.layout.bends.at])
     return results

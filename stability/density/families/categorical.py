@@ -22,6 +22,8 @@ _FEW = 12  # up to here, drawing each answer is quicker than NumPy's chain of bi
 class Categorical(Family):
     """A cell's distribution is described by the probability of each option."""
 
+    cell_parameter = ("concentration", -1)
+
     @cached_property
     def answers(self) -> np.ndarray:
         return np.ascontiguousarray(self.model.cells.frequencies.T)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class Family(ABC):
     """
 
     model: BoundModel
+    # Of `llm_priors`, the one for the size of cells' own effects, and the power of e to it that is
+    # their variance.
+    cell_parameter: ClassVar[tuple[str, int]]
 
     @property
     @abstractmethod

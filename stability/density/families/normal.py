@@ -31,6 +31,7 @@ _MOST_RESAMPLED = 50  # with more answers, a cell's mean and variance have norma
 
 class Normal(Family):
     option_dimensions = ()
+    cell_parameter = ("cell", 2)
 
     @property
     def llm_priors(self) -> dict[str, tuple[PerModelPrior, tuple[Dimension, ...]]]:

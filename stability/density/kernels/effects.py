@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stability.density.kernels.bends import Bends, bend, bend_slopes
 from stability.density.kernels.centring import (
     DIAGONAL,
     EFFECT,
@@ -61,6 +62,7 @@ class ParameterLayout(NamedTuple):
     scales: np.ndarray
     bundles: np.ndarray
     tiling: Tiling
+    bends: Bends  # of the first stage
     place: np.ndarray  # for each parameter: where it is in the planes of `Rows` ...
     slot: np.ndarray  # ... and in the flat array
     reflections: np.ndarray  # rows of (start, outer, stride, length, inner)
@@ -90,6 +92,8 @@ def fill_effects(theta: np.ndarray, layout: ParameterLayout, rows: Rows, flat: n
             rows.scales[i] = sds[layout.scales[i]["sd_at"]] * (flat[at] if at >= 0 else 1.0)
         for i in range(first, end):
             planes[Z, layout.place[i]] = theta[i]
+        if not (number or rows.inverse):
+            bend(theta, layout.bends, layout.place, planes[Z])
         for b in range(stage["first_bundle"], stage["end_bundle"]):
             to_effects(layout.bundles[b], layout.tiling, rows)
         for i in range(first, end):
@@ -139,6 +143,7 @@ def add_prior(
                 on_log_sds[sd_at] += rows.on_log_scales[i]
             if g_at >= 0:
                 slopes[g_at] += rows.on_log_scales[i]
+    log_prior += bend_slopes(theta, layout.bends, layout.place, planes[ON_Z], gradient)
     for at, scale in enumerate(layout.sd_scale):
         ratio = layout.sd_unit[at] / scale
         relative = math.asinh(ratio * math.sinh(theta[at]))  # σ over its scale
