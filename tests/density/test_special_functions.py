@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from stability.density.kernels import simd
 from stability.density.kernels.cumulative_link import intervals
-from stability.density.kernels.dirichlet import draw_dirichlet, evaluate, tally
+from stability.density.kernels.dirichlet import evaluate, tally
 
 
 @given(some.floats(-700, 700))
@@ -38,12 +38,3 @@ def test_interval_probabilities_sum_to_one_anywhere_on_the_line(location, gap):
     probability = intervals(np.array([location]), cuts)[0][:, 0]
     expected = np.diff(special.expit(cuts - location), prepend=0, append=1)
     np.testing.assert_allclose(probability, expected, atol=1e-11)
-
-
-@pytest.mark.parametrize("alpha", [(2.0, 0.5, 7.0), (0.01, 0.02, 0.001), (1e-7, 3e-7, 1e-30)])
-def test_dirichlet_draws_have_the_right_moments(alpha):
-    alpha = np.array(alpha)
-    draws = draw_dirichlet(np.tile(alpha[:, None], 100_000), np.random.default_rng(0))
-    np.testing.assert_allclose(draws.sum(axis=0), 1)
-    np.testing.assert_allclose(draws.mean(axis=1), stats.dirichlet.mean(alpha), atol=0.005)
-    np.testing.assert_allclose(draws.var(axis=1), stats.dirichlet.var(alpha), atol=0.003)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from stability.density.families.family import Draw, Family, Observed
-from stability.density.kernels.dirichlet import Tallies, add_counts, draw_dirichlet, tally
+from stability.density.kernels.dirichlet import Tallies, tally
+from stability.density.kernels.drawing import add_counts, draw_dirichlet, draw_uniform
 
 if TYPE_CHECKING:
     from stability.density.prediction import Prediction
@@ -103,7 +104,7 @@ def draw_counts(sizes: np.ndarray, p: np.ndarray, rng: np.random.Generator) -> n
     at_most = np.zeros((len(p) + 1, len(sizes)), np.uint8)
     at_most[-1], fewest = sizes, sizes.min(initial=most)
     for repeat in range(most):
-        uniform = rng.random(len(sizes))
+        uniform = draw_uniform(len(sizes), rng)
         if repeat >= fewest:
             uniform[sizes <= repeat] = np.inf
         at_most[1:-1] += (uniform < thresholds).view(np.uint8)

@@ -13,6 +13,7 @@ import numpy as np
 from stability.density.families.family import Columns, Draw, Family, Observed
 from stability.density.families.strips import EMPTY, strips_of
 from stability.density.grid import Places
+from stability.density.kernels.drawing import add_means, draw_normal, resample
 from stability.density.kernels.lanes import LANES
 from stability.density.kernels.normal import FIELDS, FREEDOM, SQUARES, VARIANCE_FLOOR, CellMeans
 from stability.spec.effects import Dimension
@@ -67,7 +68,7 @@ class Normal(Family):
 
     def fresh(self, at: "Prediction") -> np.ndarray:
         mean, between, within = self._predicted(at)
-        mean += np.sqrt(between) * at.rng.standard_normal(mean.shape)
+        mean += np.sqrt(between) * draw_normal(mean.shape, at.rng)
         return np.array([mean, within]).reshape(2, -1)
 
     def given_answers(self, at: "Prediction", observed: Observed) -> np.ndarray:
@@ -75,20 +76,18 @@ class Normal(Family):
         if not self.model.cell_effect:  # The answers are deterministic, so nothing is noise.
             between, within = within, np.zeros(within.shape)
         place, own = observed
-        (answered, variance), sizes = self.answers[:, own], cells.sizes[own]
+        answers = self.answers[0], self.answers[1], cells.sizes, cells.exact
+        add_means((mean, between, within), place, answers, own, _PRIOR_ANSWERS)
+        mean += np.sqrt(between) * draw_normal(mean.shape, rng)
 
-        noise = (_PRIOR_ANSWERS * within[:, place] + sizes * variance) / (
-            _PRIOR_ANSWERS + sizes - 1
-        )
-        error = np.where(cells.exact[own], 0, noise / sizes.clip(min=1))
-        trust = between[:, place] / (between[:, place] + error)
-        mean[:, place] += trust * (answered - mean[:, place])
-        between[:, place] = trust * error
-        mean += np.sqrt(between) * rng.standard_normal(mean.shape)
-
-        unbiased, log_error = self._own_noise[:, own]
-        drawn = unbiased * _around_one(np.broadcast_to(log_error, noise.shape), rng)
-        within[:, place] = np.where((sizes == 1) & ~cells.exact[own], within[:, place], drawn)
+        if (single := (cells.sizes == 1) & ~cells.exact).any():  # These keep the model's noise.
+            seen = ~single[own]
+            place, own = place[seen], own[seen]
+        unbiased, log_error = self._own_noise.take(own, axis=1)
+        drawn = _around_one(np.broadcast_to(log_error, (at.count, len(own))), rng)
+        drawn *= unbiased
+        for row, noise in zip(within, drawn, strict=True):
+            row[place] = noise
         return np.array([mean, within]).reshape(2, -1)
 
     def answers_from(
@@ -97,7 +96,7 @@ class Normal(Family):
         mean, variance = distributions
         each = variance / sizes
         squares = 2 * rng.standard_gamma((sizes - 1) / 2)
-        return np.array([mean + np.sqrt(each) * rng.standard_normal(len(mean)), each * squares])
+        return np.array([mean + np.sqrt(each) * draw_normal(mean.shape, rng), each * squares])
 
     def repeats_again(
         self, distributions: np.ndarray, cells: np.ndarray, rng: np.random.Generator
@@ -106,14 +105,11 @@ class Normal(Family):
 
         A few answers tend to miss the rare large ones, so the error of their variance is widened.
         """
-        sizes, (unbiased, log_error) = self.model.cells.sizes[cells], self._own_noise[:, cells]
-        shift, noise = np.empty((2, len(cells)))
-        residuals, starts = self._residuals
-        for size in np.unique(sizes[sizes <= _MOST_RESAMPLED]):
-            rows = np.flatnonzero(sizes == size)
-            drawn = residuals[starts[cells[rows]] + rng.integers(size, size=(size, len(rows)))]
-            shift[rows], noise[rows] = drawn.mean(axis=0), drawn.var(axis=0, ddof=1)
-        rows = np.flatnonzero(sizes > _MOST_RESAMPLED)
+        sizes = self.model.cells.sizes[cells]
+        unbiased, log_error = self._own_noise.take(cells, axis=1)
+        (residuals, starts), many = self._residuals, sizes > _MOST_RESAMPLED
+        shift, noise = resample(residuals, starts[cells], np.where(many, 0, sizes), rng)
+        rows = np.flatnonzero(many)
         errors = [np.sqrt(unbiased[rows] / sizes[rows]), unbiased[rows] * log_error[rows]]
         shift[rows], noise[rows] = rng.normal([0 * rows, unbiased[rows]], errors)
         noise = distributions[1] + (noise - unbiased) * np.sqrt(sizes / (sizes - 1))
@@ -166,7 +162,8 @@ class Normal(Family):
         (centre, unit), group = self.model.centre_and_unit, self._group(at.places)
         of_llms = {name: self.of_llms(at.draw, name) for name in self.llm_effects}
         between, noise = (
-            (unit**2 * own).reshape(at.count, -1)[:, group] for own in self._variances(of_llms)
+            (unit**2 * own).reshape(at.count, -1).take(group, axis=1)
+            for own in self._variances(of_llms)
         )
         mean = centre + unit * at.eta.reshape(at.count, -1)
         return mean, between, noise * self._relative_noise(at.places)
@@ -244,4 +241,7 @@ class Normal(Family):
 
 def _around_one(log_sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Log-normal factors whose mean is one."""
-    return np.exp(log_sd * (rng.standard_normal(log_sd.shape) - log_sd / 2))
+    logs = draw_normal(log_sd.shape, rng)
+    logs -= log_sd / 2
+    logs *= log_sd
+    return np.exp(logs, out=logs)

@@ -107,16 +107,6 @@ def evaluate(alpha: np.ndarray, tallies: Tallies) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def add_counts(alpha: np.ndarray, at: np.ndarray, counts: np.ndarray, cells: np.ndarray) -> None:
-    """The conjugate update of α (option, draw, place): places `at` are these rows of the counts."""
-    options, draws, _ = alpha.shape
-    for draw in range(draws):
-        for i in range(len(at)):
-            for k in range(options):
-                alpha[k, draw, at[i]] += counts[cells[i], k]
-
-
-@kernel
 def draw_dirichlet(alpha: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw for each column. Gamma(α) = Gamma(α + 1)·U^(1/α), in logs since α can be 1e-6."""
     options, cells = alpha.shape
