@@ -9,7 +9,7 @@ Index 0 leaves the axis out, and index d is its d-th nested factor. So in a mode
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -57,7 +57,7 @@ class Anova:
         nests: Sequence[Nest],
         error: np.ndarray | None = None,
     ) -> None:
-        self._noise, self._nests = noise if error is None else noise + error, nests
+        self.noise, self._nests = noise if error is None else noise + error, nests
         self._least = 0 if error is None else -np.inf
         self._axes = tuple(range(-len(nests), 0))
         self._draws = noise.shape[: noise.ndim - len(nests)]
@@ -78,7 +78,7 @@ class Anova:
         for tiers, squares in self._squares.items():
             lattice[_at(tiers)] = squares.sum(self._axes)
         _difference(lattice, self._axes)
-        lattice[_corner(self._nests)] = self._noise.sum(self._axes)
+        lattice[_corner(self._nests)] = self.noise.sum(self._axes)
         return np.maximum(lattice / self._cells, self._least)
 
     def within(self, axis: int, depth: int) -> np.ndarray:
@@ -98,7 +98,7 @@ class Anova:
         by_tier = lattices.swapaxes(0, self._axes[axis])
         by_tier[:depth] = by_tier[depth]
         _difference(lattices, self._axes)
-        lattices[_corner(self._nests)] = by_level(self._noise, len(nest))
+        lattices[_corner(self._nests)] = by_level(self.noise, len(nest))
         return np.maximum(lattices, self._least)
 
     def shifts(self, axis: int, depth: int) -> np.ndarray:
@@ -168,7 +168,9 @@ def _coarsened(values: np.ndarray, axis: int, bounds: np.ndarray, power: float) 
     if len(bounds) - 1 == values.shape[axis]:
         return values
     if len(bounds) == 2:
-        return values.sum(axis, keepdims=True) / bounds[1] ** power
+        sums = np.add.reduce(values, axis, float, keepdims=True)
+        sums *= 1 / bounds[1] ** power
+        return sums
     sizes = np.diff(bounds).reshape(-1, *(1,) * (values.ndim - axis - 1))
     return np.add.reduceat(values, bounds[:-1], axis) / sizes**power
 
@@ -182,17 +184,22 @@ def _in_long_rows(means: np.ndarray) -> np.ndarray:
 
 
 def _projections(
-    values: np.ndarray, nests: Sequence[Nest], tiers: Tiers = (), power: float = 0.5
-) -> Iterator[tuple[Tiers, np.ndarray]]:
-    """`values` (..., *grid) at every coarseness of every axis."""
-    if len(tiers) == len(nests):
-        yield tiers, values
-        return
-    axis = values.ndim - len(nests) + len(tiers)
-    for tier, bounds in enumerate([np.array([0, values.shape[axis]]), *nests[len(tiers)]]):
-        yield from _projections(
-            _coarsened(values, axis, bounds, power), nests, (*tiers, tier), power
-        )
+    values: np.ndarray, nests: Sequence[Nest], power: float = 0.5
+) -> Iterable[tuple[Tiers, np.ndarray]]:
+    """`values` (..., *grid) at every coarseness of every axis.
+
+    The longest axis goes first, since what is summed over it is then small for all the others.
+    """
+    found = {tuple(map(len, nests)): values}
+    first = values.ndim - len(nests)
+    for axis in sorted(range(len(nests)), key=lambda axis: -values.shape[first + axis]):
+        whole = np.array([0, values.shape[first + axis]])
+        found = {
+            (*tiers[:axis], tier, *tiers[axis + 1 :]): _coarsened(own, first + axis, bounds, power)
+            for tiers, own in found.items()
+            for tier, bounds in enumerate([whole, *nests[axis]])
+        }
+    return found.items()
 
 
 def _difference(lattices: np.ndarray, axes: Sequence[int]) -> None:

@@ -26,6 +26,7 @@ class Prediction:
     draw: Draw
     places: Places
     rng: np.random.Generator
+    known_eta: np.ndarray | None = None  # at these places, if another prediction has it
 
     @property
     def model(self) -> BoundModel:
@@ -38,6 +39,8 @@ class Prediction:
 
     @cached_property
     def eta(self) -> np.ndarray:
+        if self.known_eta is not None:
+            return self.known_eta
         family, axes = self.density.family, len(self.places.shape)
         addends = [np.zeros((family.width, self.count, *(1,) * axes))]
         positions = self.places.positions

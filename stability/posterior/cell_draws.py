@@ -4,10 +4,10 @@ That is slow, so the views of both scales share one pass over the draws, and eac
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import batched
 from typing import Any, Protocol
 
@@ -19,7 +19,7 @@ from stability.density.density import Density
 from stability.density.families.family import Draw
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
-from stability.posterior.moments import MomentInputs
+from stability.posterior.moments import AnswersOnGrid, MomentInputs
 from stability.sampling.draws import Posterior
 from stability.sampling.workers import CORES
 from stability.spec.bound_model import BoundModel
@@ -43,7 +43,8 @@ class DrawnCells:
     draw: Draw
     seed: tuple[int, int]  # of the pass, and the draw's number
     fixed_grid: Grid | None  # without one, each draw takes a part of its own
-    _anovas: dict[bool, list[Anova]] = field(default_factory=dict)
+    fixed_answers: Callable[[], AnswersOnGrid] | None = None  # on that grid
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def rng(self, use: str) -> np.random.Generator:
         return np.random.default_rng([*self.seed, *use.encode()])
@@ -52,35 +53,49 @@ class DrawnCells:
     def grid(self) -> Grid:
         return self.fixed_grid or Grid(self.density.model, self.rng("grid"))
 
+    def once[R](self, key: Hashable, compute: Callable[[], R]) -> R:
+        """A result that several views read."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
     @cached_property
     def distributions(self) -> np.ndarray:
         """(option, *grid), given the answers."""
         grid = self.grid
-        prediction = Prediction(self.density, self.draw, grid.places, self.rng("cells"))
-        return prediction.given_answers(grid.at, grid.cells).reshape(-1, *grid.places.shape)
+        return self._on_grid.given_answers(grid.at, grid.cells).reshape(-1, *grid.places.shape)
 
     @cached_property
     def moment_inputs(self) -> MomentInputs:
-        prediction = Prediction(self.density, self.draw, self.grid.places, self.rng("replicate"))
-        return MomentInputs(self.grid, self.distributions, prediction)
+        grid, family = self.grid, self.density.family
+        answers = self.fixed_answers() if self.fixed_answers else AnswersOnGrid(family, grid)
+        prediction = Prediction(self.density, self.draw, grid.places, self.rng("replicate"))
+        return MomentInputs(answers, self.distributions, prediction)
 
     @cached_property
     def replicate(self) -> np.ndarray:
         """For the predictive checks."""
         places = self.density.family.observed_places
-        return Prediction(self.density, self.draw, places, self.rng("checks")).replicate()
+        eta = self._on_grid.eta.take(self.grid.at, axis=1) if self.grid.whole else None
+        return Prediction(self.density, self.draw, places, self.rng("checks"), eta).replicate()
+
+    @cached_property
+    def _on_grid(self) -> Prediction:
+        return Prediction(self.density, self.draw, self.grid.places, self.rng("cells"))
 
     def anovas(self, scores: np.ndarray | None) -> list[Anova]:
         """Of the drawn distributions, then by moments from the answers and from a replicate."""
-        if (key := scores is None) not in self._anovas:
+
+        def all_three() -> list[Anova]:
             modelled = anova_of(self.density.model, self.distributions, scores, self.grid.nests)
-            self._anovas[key] = [modelled, *self.moment_inputs.anovas(scores)]
-        return self._anovas[key]
+            return [modelled, *self.moment_inputs.anovas(scores, modelled)]
+
+        return self.once(("anovas", scores is None), all_three)
 
     def components(self, anova: Anova, within: Factor | None = None) -> np.ndarray:
         """The flattened lattice of the whole study, or one for each level of a factor."""
-        lattices = anova.within(within.axis, within.depth) if within else anova.components()
-        return self.grid.corrected(lattices)
+        read = partial(anova.within, within.axis, within.depth) if within else anova.components
+        return self.grid.corrected(self.once((anova, within), read))
 
     def measured(
         self, measure: Callable[[Anova], np.ndarray], scores: np.ndarray | None
@@ -121,10 +136,12 @@ def read_draws(
     shared = _evenly(range(count), DRAWS)
     rows = {view: {n: row for row, n in enumerate(_evenly(shared, view.draws))} for view in views}
     found: dict[View, list[np.ndarray]] = {view: [] for view in rows}
+    answers = cache(partial(AnswersOnGrid, density.family, grid))  # Some views do without them.
+    fixed = (grid, answers) if grid.whole else (None, None)
 
     def read(numbered: tuple[int, Draw]) -> tuple[int, Mapping[View, Sequence[np.ndarray]]]:
         number, draw = numbered
-        drawn = DrawnCells(density, draw, (seed, number), grid if grid.whole else None)
+        drawn = DrawnCells(density, draw, (seed, number), *fixed)
         return number, {view: view.read(drawn) for view in rows if number in rows[view]}
 
     numbers = set().union(*rows.values())

@@ -6,9 +6,55 @@ import numpy as np
 
 from stability.decompose.anova import Anova
 from stability.decompose.shares import anova_of, embedded
-from stability.density.families.family import Observed
+from stability.density.families.family import Family, Observed
 from stability.density.grid import Grid
 from stability.density.prediction import Prediction
+
+
+class AnswersOnGrid:
+    """The answers that the moments use, laid out on a flattened grid once for all draws.
+
+    In a study that separates noise, those are the cells with repeats. Otherwise they are all cells.
+    """
+
+    def __init__(self, family: Family, grid: Grid) -> None:
+        model, self.grid, places = family.model, grid, len(grid.places.llm)
+        sizes = model.cells.sizes[grid.cells]
+        used = (sizes > 1) | (not model.separates_noise)
+        self.observed = at, cells = Observed(grid.at[used], grid.cells[used])
+        self._known = np.zeros(places, bool)
+        self._known[at] = True
+        self._table = np.zeros((len(family.answers), places))
+        self._table[:, at] = family.answers[:, cells]
+
+        self._per_freedom = np.zeros(places)
+        self._per_freedom[at] = 1 / (sizes[used] - 1).clip(min=1)
+        uncertain = ~self._known
+        uncertain[grid.at[model.cells.exact[grid.cells]]] = False
+        self._uncertain = np.flatnonzero(uncertain)
+        llm = grid.places.llm
+        self._cells_of_llm = np.bincount(llm[at], minlength=len(model.llm_names)).clip(min=1)
+        # An LLM's places come in runs, and summing those is far quicker than counting by place.
+        self._runs = np.flatnonzero(np.diff(llm, prepend=-1))
+
+    def filled_from(self, distributions: np.ndarray) -> np.ndarray:
+        """The answers' distributions (coordinate, place), and the given ones everywhere else."""
+        return np.where(self._known, self._table, distributions)
+
+    def sampling_variances(self, noise: np.ndarray, modelled: np.ndarray) -> np.ndarray:
+        """Of each cell's mean, given the variance within cells and that of the drawn ones.
+
+        A cell that was filled in has none, but the model is taken to understate its noise by as
+        much as it does in the repeated cells of that LLM.
+        """
+        llm, error = self.grid.places.llm, noise.ravel() * self._per_freedom
+        if len(self._uncertain):
+            understated = (noise - modelled).ravel()  # This is zero where cells were filled in.
+            understated += error
+            by_run = np.add.reduceat(understated, self._runs)
+            by_llm = np.bincount(llm[self._runs], by_run, len(self._cells_of_llm))
+            error[self._uncertain] = (by_llm / self._cells_of_llm)[llm[self._uncertain]]
+        return error.reshape(noise.shape)
 
 
 class MomentInputs:
@@ -18,49 +64,30 @@ class MomentInputs:
     is the distribution of each cell that has none. Without, it is an answer for each empty cell.
     """
 
-    def __init__(self, grid: Grid, distributions: np.ndarray, prediction: Prediction) -> None:
-        self._grid, self._model = grid, grid.places.model
-        cells, self._p = self._model.cells, distributions.reshape(len(distributions), -1)
-        sizes, at, own = cells.sizes[grid.cells], grid.at, grid.cells
-        family = prediction.density.family
+    def __init__(self, answers: AnswersOnGrid, drawn: np.ndarray, prediction: Prediction) -> None:
+        self._answers, self._model = answers, prediction.model
+        family, p = prediction.density.family, drawn.reshape(len(drawn), -1)
         if self._model.separates_noise:
-            at, own = at[sizes > 1], own[sizes > 1]
-            self._at, self._sizes = at, sizes[sizes > 1]
-            self._drawn, observed, replicated = (
-                self._p.take(at, axis=1),
-                self._p.copy(),
-                self._p.copy(),
-            )
-            _put(replicated, at, family.repeats_again(self._drawn, own, prediction.rng))
+            (at, cells), replicated = answers.observed, p.copy()
+            _put(replicated, at, family.repeats_again(p.take(at, axis=1), cells, prediction.rng))
         else:
-            replicated = family.study_again(prediction, self._p, Observed(at, own))
-            observed = replicated.copy()
-        _put(observed, at, family.answers.take(own, axis=1))
-        self._frequencies = observed, replicated
+            replicated = family.study_again(prediction, p, answers.observed)
+        both = answers.filled_from(replicated), replicated
+        self._frequencies = [own.reshape(drawn.shape) for own in both]
 
-    def anovas(self, scores: np.ndarray | None) -> Iterator[Anova]:
-        """The moment estimates from the answers, and then from the replicate."""
-        shape, nests = self._grid.places.shape, self._grid.nests
+    def anovas(self, scores: np.ndarray | None, modelled: Anova) -> Iterator[Anova]:
+        """The moment estimates from the answers, and then from the replicate.
+
+        `modelled` is the decomposition of the drawn distributions.
+        """
+        nests = self._answers.grid.nests
         for frequencies in self._frequencies:
-            on_grid = frequencies.reshape(-1, *shape)
             if self._model.separates_noise:
-                means, noise = embedded(self._model, on_grid, scores)
-                error = self._sampling_variances(noise.ravel(), scores).reshape(shape)
+                means, noise = embedded(self._model, frequencies, scores)
+                error = self._answers.sampling_variances(noise, modelled.noise)
                 yield Anova(means, noise, nests, error)
             else:
-                yield anova_of(self._model, on_grid, scores, nests)
-
-    def _sampling_variances(self, noise: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
-        """Of each cell's mean. A cell that was filled in has none, but the model is taken to
-        understate its noise by as much as it does in the repeated cells of that LLM."""
-        grid, llm, llms = self._grid, self._grid.places.llm, len(self._model.llm_names)
-        own = noise[self._at] / (self._sizes - 1)
-        understated = noise[self._at] + own - embedded(self._model, self._drawn, scores)[1]
-        counts = np.bincount(llm[self._at], minlength=llms).clip(min=1)
-        error = (np.bincount(llm[self._at], understated, llms) / counts)[llm]
-        error[grid.at[self._model.cells.exact[grid.cells]]] = 0
-        error[self._at] = own
-        return error
+                yield anova_of(self._model, frequencies, scores, nests)
 
 
 def _put(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:

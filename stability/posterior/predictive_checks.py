@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,14 @@ CHECK_DRAWS = 200
 MATTERS = 1.0  # percentage points of one of an LLM's shares
 
 _FREQUENCY, _MEAN, _BETWEEN = "frequency of", "mean answer", "variance between cells"
+_WITHIN = "within-cell score variance"
+
+type Named = Iterator[tuple[str, np.ndarray]]  # each statistic's name, and its value for each model
+type Once = Callable[[str, Callable[[], Any]], Any]  # as `DrawnCells.once`
+
+
+def _afresh(key: str, compute: Callable[[], Any]) -> Any:
+    return compute()
 
 
 class _ReusedContrasts(Contrasts):
@@ -79,43 +88,52 @@ class Statistics:
                     _ReusedContrasts(found.members, found.sizes),
                     by_model,
                 )
-        observed = dict(self._named(family_of(model).answers.T))
+        observed = dict(self._named(family_of(model).answers.T, _afresh))
         labels = pd.MultiIndex.from_product(
             [list(observed), model.llm_names], names=["statistic", "group"]
         )
         values = pd.Series(np.concatenate(list(observed.values())), labels)
         self.observed, self._defined = values.dropna(), values.notna().to_numpy()
 
-    def __call__(self, answers: np.ndarray) -> np.ndarray:
-        """Of each cell's distribution (cell, coordinate), in the order of `observed`."""
-        return np.concatenate([values for _, values in self._named(answers)])[self._defined]
+    def __call__(self, answers: np.ndarray, once: Once = _afresh) -> np.ndarray:
+        """Of each cell's distribution (cell, coordinate), in the order of `observed`.
 
-    def _of_numbers(self, answers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        Scales that are given the same answers can share the slow statistics through `once`.
+        """
+        return np.concatenate([values for _, values in self._named(answers, once)])[self._defined]
+
+    def _of_numbers(self, answers: np.ndarray, once: Once) -> Named:
         means, variances = answers.T
         yield _MEAN, (overall := self._all(means))
         deviations = means - overall[self.model.llm]
         yield _BETWEEN, self._all(deviations**2)
         if self._any_distribution:
-            yield "within-cell score variance", self._distributions(variances)
+            yield _WITHIN, self._distributions(variances)
         for name, (contrasts, by_model) in self._contrasts.items():
             yield name, by_model(contrasts.mean(deviations**2) - contrasts.mean(deviations) ** 2)
 
-    def _of_options(self, p: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        model = self.model
-        for option, frequency in zip(model.cells.options.labels, self._all(p), strict=True):
-            yield f"{_FREQUENCY} {option}", frequency
+    def _of_options(self, p: np.ndarray, once: Once) -> Named:
+        within, across = once("statistics", partial(self._of_categories, p))
+        yield from within.items()
+        if self._any_distribution and (scores := self.model.scores) is not None:
+            yield _WITHIN, self._distributions(p @ scores**2 - (p @ scores) ** 2)
+        yield from across.items()
+
+    def _of_categories(self, p: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The statistics that need no scores: those of single cells, and those across a facet."""
+        model, across = self.model, {}
+        names = (f"{_FREQUENCY} {option}" for option in model.cells.options.labels)
+        within = dict(zip(names, self._all(p), strict=True))
         entropies = entropy(p) if self._any_distribution or model.separates_noise else None
         if self._any_distribution:
-            yield "unanimous cells", self._repeated(p == 1).sum(axis=0)
-            yield "consistency", self._distributions(plug_in_consistency(p, entropies=entropies))
-        if self._any_distribution and model.scores is not None:
-            variance = p @ model.scores**2 - (p @ model.scores) ** 2
-            yield "within-cell score variance", self._distributions(variance)
+            within["unanimous cells"] = self._repeated(p == 1).sum(axis=0)
+            within["consistency"] = self._distributions(plug_in_consistency(p, entropies=entropies))
         for name, (contrasts, by_model) in self._contrasts.items():
             if model.separates_noise:
-                yield name, by_model(plug_in_robustness(p, contrasts, entropies=entropies))
+                across[name] = by_model(plug_in_robustness(p, contrasts, entropies=entropies))
             else:
-                yield name, by_model(agreement_of(p, contrasts))
+                across[name] = by_model(agreement_of(p, contrasts))
+        return within, across
 
 
 class CheckView:
@@ -130,7 +148,7 @@ class CheckView:
 
     def read(self, drawn: DrawnCells) -> list[np.ndarray]:
         within_llms = drawn.measured(partial(drawn.components, within=self.llms), self.model.scores)
-        return [self.statistics(drawn.replicate), *within_llms]
+        return [self.statistics(drawn.replicate, drawn.once), *within_llms]
 
     def result(self, arrays: list[np.ndarray]) -> pd.DataFrame:
         table = check_table(self.statistics.observed, arrays[0])
