@@ -18,6 +18,7 @@ from stability.density.families import family_of
 from stability.errors import InputError, listing
 from stability.results import version_1
 from stability.results.fit import Fit
+from stability.results.unfailing_file import unfailing
 from stability.sampling.draws import Posterior, summary_labels
 from stability.spec.bind import models_of_fit
 from stability.spec.bound_model import BoundModel
@@ -48,11 +49,8 @@ def save_fit(fit: Fit, path: str | Path) -> None:
         place: {name: {"fletcher32": True} for name, v in group.data_vars.items() if v.size}
         for place, group in groups.items()
     }
-    # HDF5 can crash when a write fails, so it writes to memory.
-    # A view of the buffer, if left in a traceback, crashes Python 3.12 when it is collected.
-    content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf", encoding=checksums))
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+    with replacing(path) as draft, unfailing(draft) as file:
+        xr.DataTree.from_dict(groups).to_netcdf(file, engine="h5netcdf", encoding=checksums)
 
 
 def load_fit(path: str | Path) -> Fit:

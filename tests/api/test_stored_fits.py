@@ -101,3 +101,18 @@ def test_a_version_1_fit_keeps_the_facets_that_its_audit_joined(tmp_path):
         assert means[list(stored)].to_dict() == pytest.approx(stored, abs=1e-6)
         assert fit.posterior("answered").model.design.shape == (3, 2, 29)
         assert "side experiment" not in set(fit.audit()["kind"])
+
+
+@pytest.mark.parametrize("part", [0, 0.3, 0.7, 0.9999])
+def test_a_disk_that_fills_during_a_save_raises_and_keeps_the_earlier_file(part, tmp_path):
+    resource = pytest.importorskip("resource")
+    fit, path = st.load_fit(VERSION_1), tmp_path / "fit.nc"
+    fit.save(path)
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(part * len(before)), limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fit.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == before
