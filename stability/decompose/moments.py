@@ -11,9 +11,6 @@ from stability.decompose.moments_filling import Filling, TooSparse
 from stability.decompose.shares import components_of
 from stability.spec.bound_model import BoundModel
 
-# Filling a large grid takes seconds, and `analyze` needs the result before and after its fit.
-_COMPONENTS: WeakKeyDictionary[BoundModel, np.ndarray] = WeakKeyDictionary()
-
 
 class Answers(NamedTuple):
     """Each cell's distinct answers as vectors, which are `value` at one `coordinate`, else 0."""
@@ -45,7 +42,6 @@ class Moments:
         order = self.filling.design_order
         self.components = (self._lattices(self.table[:, None])[0] - bias).ravel()[order]
         self.filling_errors = errors.reshape(len(errors), -1)[:, order]
-        _COMPONENTS[model] = self.components
 
     @cached_property
     def answers(self) -> Answers:
@@ -82,9 +78,19 @@ class Moments:
         return Anova(means, spread, nests, error).components()
 
 
+# Filling a large grid takes seconds, and `analyze` needs the result before and after its fit.
+_REMEMBERED: WeakKeyDictionary[BoundModel, np.ndarray] = WeakKeyDictionary()
+
+
+def remembered(moments: Moments) -> Moments:
+    """Keep the components for `moment_components`, for as long as their model exists."""
+    _REMEMBERED[moments.model] = moments.components
+    return moments
+
+
 def moment_components(model: BoundModel) -> np.ndarray:
     """The flattened lattice of variance components; NaN where the cells are too sparse for it."""
     try:
-        return _COMPONENTS[model] if model in _COMPONENTS else Moments(model).components
+        return _REMEMBERED[model] if model in _REMEMBERED else remembered(Moments(model)).components
     except TooSparse:
         return np.full(len(components_of(model.design)), np.nan)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stability.decompose.moments import Moments
+from stability.decompose.moments import Moments, remembered
 from stability.decompose.moments_filling import TooSparse
 from stability.decompose.moments_intervals import share_intervals
 from stability.decompose.shares import by_term
@@ -107,7 +107,7 @@ def _skipped(why_by_block: Mapping[str, str]) -> Iterator[str]:
 
 def _estimate(model: BoundModel) -> tuple[Moments, pd.DataFrame] | TooSparse:
     try:
-        moments, grouping = Moments(model), by_term(model)
+        moments, grouping = remembered(Moments(model)), by_term(model)
     except TooSparse as error:
         return error
     ends = dict(zip(COLUMNS[2:], share_intervals(moments, grouping), strict=True))
