@@ -55,7 +55,9 @@ def assert_recovers(found, truth):
 
 @pytest.fixture(scope="module")
 def simulation():
-    return st.simulate(DESIGN, options=4, repeats=[2, 5, 30], missing=0.1, sd=SDS, concentration=3)
+    return st.simulate(
+        DESIGN, options=4, repeats=[2, 5, 30], missing=0.1, sd=SDS, concentration=3, seed=2
+    )
 
 
 @pytest.fixture(scope="module")
