@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from stability.density.bundles import Bundle, bundles_of
-from stability.density.kernels.lanes import LANES
 from stability.density.families import family_of
 from stability.density.families.family import Draw, Family
 from stability.density.kernels.centring import PLANES, SPARE_COLUMNS, Rows
 from stability.density.kernels.effects import ParameterLayout, fill_effects
+from stability.density.kernels.lanes import LANES
 from stability.density.kernels.log_likelihood import Work, log_likelihood
 from stability.density.kernels.simd import aligned_full
 from stability.density.kernels.sums import Sums
@@ -94,7 +94,9 @@ class Density:
     def by_effect(self, vector: np.ndarray) -> dict[Effect, np.ndarray]:
         """Views of a value for each parameter, in the shape of each effect's free parameters."""
         effects = self.family.effects
-        parts = np.split(vector, np.cumsum([self.sd_count, *(math.prod(e.free_shape) for e in effects)]))[1:]
+        parts = np.split(
+            vector, np.cumsum([self.sd_count, *(math.prod(e.free_shape) for e in effects)])
+        )[1:]
         return {e: own.reshape(e.free_shape) for e, own in zip(effects, parts, strict=False)}
 
     def rows(self) -> Rows:
@@ -131,7 +133,9 @@ class Density:
         flat = np.empty((math.prod(lead), self.layout.size))
         for position, own in zip(positions.reshape(-1, self.size), flat, strict=True):
             fill_effects(np.array(position), self.layout, rows, own)
-        tables = np.split(flat, [*family.table_starts.values(), family.sensitivities_start], axis=1)[1:]
+        tables = np.split(
+            flat, [*family.table_starts.values(), family.sensitivities_start], axis=1
+        )[1:]
         sds = np.moveaxis(np.abs(self.sds(positions)), -1, 0)
         return {
             effect.name: table.reshape((*lead, *effect.shape))

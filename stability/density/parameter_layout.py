@@ -22,7 +22,9 @@ def build_layout(family: Family, staged: Sequence[Sequence[Bundle]]) -> Paramete
         slot[at] = family.table_indices[effect][np.ix_(*(d.free for d in effect.dimensions))]
     scales, scales_of_tile, bundles, runs, stages = [], [], [], [], []
     tiles = places = entries = scale_count = 0
-    for members, effects in zip(staged, (family.effects[terms:], family.effects[:terms]), strict=True):
+    for members, effects in zip(
+        staged, (family.effects[terms:], family.effects[:terms]), strict=True
+    ):
         firsts = scale_count, len(bundles), len(runs)
         for bundle in members:
             tiled = bundle.tiles(bundle.parameters, empty=-1)
@@ -48,8 +50,12 @@ def build_layout(family: Family, staged: Sequence[Sequence[Bundle]]) -> Paramete
         size=size,
         sd_scale=sd_scale,
         sd_unit=sd_scale,
-        fixed_sds=np.array([c.scale for e in family.effects if not e.pooled for c in e.contrasts], float),
-        means=np.array([e.mean for e in family.effects[terms:] for _ in range(math.prod(e.free_shape))], float),
+        fixed_sds=np.array(
+            [c.scale for e in family.effects if not e.pooled for c in e.contrasts], float
+        ),
+        means=np.array(
+            [e.mean for e in family.effects[terms:] for _ in range(math.prod(e.free_shape))], float
+        ),
         stages=np.array(stages, STAGE),
         scales=np.concatenate(scales),
         bundles=np.array(bundles, BUNDLE),
@@ -92,7 +98,9 @@ def scale_sources(family: Family) -> np.ndarray:
     sources, sd_at = np.full(family.parameter_count, -1, SCALE), 0
     for effect in sorted(family.effects, key=lambda effect: not effect.pooled):
         for contrasts in effect.contrasts:
-            sources["sd_at"][np.atleast_1d(family.parameter_indices[effect])[contrasts.among]] = sd_at
+            sources["sd_at"][np.atleast_1d(family.parameter_indices[effect])[contrasts.among]] = (
+                sd_at
+            )
             sd_at += 1
     for term, effect in zip(family.model.terms, family.effects, strict=False):
         if scaled := term.sensitive_to:

@@ -26,7 +26,9 @@ class StepPolicy:
     @classmethod
     def for_size(cls, parameters: int, cells: int, *, single_answers: bool = False) -> Self:
         few = parameters < _FEW_PARAMETERS
-        return cls(small=few or cells < _FEW_CELLS, few_parameters=few, single_answers=single_answers)
+        return cls(
+            small=few or cells < _FEW_CELLS, few_parameters=few, single_answers=single_answers
+        )
 
     @property
     def patience(self) -> int:

@@ -205,7 +205,9 @@ class Family(ABC):
 
     @cached_property
     def flat_size(self) -> int:
-        return self.sensitivities_start + sum(math.prod(e.shape) for e in self.sensitivity_effects[1:])
+        return self.sensitivities_start + sum(
+            math.prod(e.shape) for e in self.sensitivity_effects[1:]
+        )
 
     @property
     def polynomial_reflections(self) -> np.ndarray:

@@ -43,7 +43,10 @@ class Multinomial(Categorical):
 
         cell, options = strips.cell.ravel(), len(self.model.cells.options)
         sizes = np.where(cell == EMPTY, -1, self.model.cells.sizes[cell])
-        has_few, others = (sizes > 0) & (sizes <= SHORT), np.flatnonzero((sizes == 0) | (sizes > SHORT))
+        has_few, others = (
+            (sizes > 0) & (sizes <= SHORT),
+            np.flatnonzero((sizes == 0) | (sizes > SHORT)),
+        )
         few = np.zeros((len(cell), options), np.uint8)
         few[has_few] = self.model.cells.counts[cell[has_few]]
         few = np.ascontiguousarray(few.reshape(-1, LANES, options).swapaxes(1, 2))

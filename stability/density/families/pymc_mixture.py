@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from stability.density.families.categorical import PROBABILITY_FLOOR, Categorical
-from stability.density.kernels.dirichlet import draw_dirichlet
+from stability.density.kernels.drawing import draw_dirichlet
 
 
 def observe_counts(family: Categorical, log_weights: Any, alpha: Any) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 
 from stability.density.kernels.compile import kernel
 from stability.density.kernels.lanes import Lanes, where_less
-from stability.density.kernels.simd import exp, log
+from stability.density.kernels.simd import log
 
 SHORT = 12  # Γ(α + n)/Γ(α) is a product up to here, and Stirling's series is exact enough beyond
 
@@ -104,24 +104,3 @@ def evaluate(alpha: np.ndarray, tallies: Tallies) -> tuple[np.ndarray, np.ndarra
         slope[i] *= alpha[i]
         value[i] = value[i] if alpha[i] < _LARGEST_ALPHA else np.nan
     return value, slope
-
-
-@kernel
-def draw_dirichlet(alpha: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One draw for each column. Gamma(α) = Gamma(α + 1)·U^(1/α), in logs since α can be 1e-6."""
-    options, cells = alpha.shape
-    draws = np.empty((options, cells))
-    for c in range(cells):
-        top = -np.inf
-        for k in range(options):
-            draws[k, c] = 0.0 if alpha[k, c] >= 1 else -rng.standard_exponential() / alpha[k, c]
-            top = max(top, draws[k, c])
-        total = 0.0
-        for k in range(options):
-            shape, log_factor = alpha[k, c] + (alpha[k, c] < 1), draws[k, c] - top
-            # Beside the largest, a factor under e^-40 is lost to rounding whatever it multiplies.
-            draws[k, c] = rng.standard_gamma(shape) * exp(log_factor) if log_factor > -40 else 0.0
-            total += draws[k, c]
-        for k in range(options):
-            draws[k, c] /= total
-    return draws

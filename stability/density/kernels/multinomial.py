@@ -83,7 +83,10 @@ def _scatter(
     """Add the slopes on each strip's η to the runs that it sums. Returns those on ln κ."""
     (options, stride), on_log_kappa = on_columns.shape, lanes(0.0)
     for s in range(len(runs)):
-        own, on_own = strip(mu, s * options * LANES, LANES), strip(on_log_mu, s * options * LANES, LANES)
+        own, on_own = (
+            strip(mu, s * options * LANES, LANES),
+            strip(on_log_mu, s * options * LANES, LANES),
+        )
         total = lanes(0.0)
         for k in range(options):
             total += on_own[k]
@@ -119,7 +122,10 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
     mu, on_log_mu, products = space[:room], space[room : 2 * room], space[2 * room :]
     softmax(at.eta)
     for llm, first_strip, end_strip, most, first, first_long, first_given, end in cells.chunks:
-        kappa, runs = math.exp(log_kappa[llm]) if cell_effect else 1.0, cells.runs[first_strip:end_strip]
+        kappa, runs = (
+            math.exp(log_kappa[llm]) if cell_effect else 1.0,
+            cells.runs[first_strip:end_strip],
+        )
         _fill_means(at.eta, runs, mu)
         for i in range(len(runs) * options):
             alpha = kappa * strip(mu, 0, LANES)[i]
@@ -138,7 +144,9 @@ def multinomial(at: Predictors, slopes: Predictors, cells: CellCounts) -> np.nda
             alphas = np.empty(len(source))
             for e in range(len(source)):
                 alphas[e] = kappa * mu[source[e]]
-            kinds = Tallies(source, amount, first_long - first, first_given - first, totals.log_floor)
+            kinds = Tallies(
+                source, amount, first_long - first, first_given - first, totals.log_floor
+            )
             value, slope = evaluate(alphas, kinds) if cell_effect else _powers(alphas, amount)
             for e in range(len(source)):
                 terms[rows + first + e] = value[e]
