@@ -19,7 +19,7 @@ from stability.spec.effects import Dimension, Effect
 
 _MOST_CONTRASTS = 12  # With more, each contrast of the options is a row of its own.
 _WIDEST = 100  # Warm-up evaluates the likelihood for each column.
-# The vector operations that one bundle may cost: about half as much as the likelihood does.
+# The vector operations that one bundle may cost, which is about as much as the likelihood does.
 _WORK_PER_LOGIT, _FREE_WORK = 5, 30_000
 
 
@@ -34,6 +34,7 @@ class Bundle:
 
     @cached_property
     def copies(self) -> int:
+        """How many rows deviate from each shared one."""
         pairs = zip(self.effects[:1], self.deviations, strict=False)
         return sum(math.prod(own.shape) // math.prod(shared.shape) for shared, own in pairs)
 
@@ -44,7 +45,7 @@ class Bundle:
         indices = np.concatenate(
             [self._arranged(own, at) for own in (self.effects, self.deviations) if own]
         )
-        return indices.reshape(len(indices), 1, -1) if self._apart else indices
+        return indices.reshape(len(indices), 1, -1) if self.apart else indices
 
     def precision(self, curvature_along: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """H of each row on which the answers bear directly, as (copy, row, column, column).
@@ -61,22 +62,13 @@ class Bundle:
         for axis, dimension in enumerate(self.along, start=3):
             blocks = dimension.of_parameters(blocks.swapaxes(0, axis)).swapaxes(0, axis)
         blocks = blocks.reshape(*blocks.shape[:3], -1)
-        if self._apart:
+        if self.apart:
             return np.einsum("cmcr->mcr", blocks).reshape(blocks.shape[1], -1, 1, 1)
         return blocks.transpose(1, 3, 0, 2)
 
-    def tiles(self, values: np.ndarray, empty: int | None = None) -> np.ndarray:
-        """(1 + copy, any, row) as (set, tile, any, lane). Spare lanes are `empty`, or repeats."""
-        if self.one_row:
-            shared, copies = (_in_lanes(own.T, empty) for own in (values[:1], values[1:]))
-            return np.concatenate([shared, copies]).swapaxes(0, 1)
-        return _in_lanes(values, empty)
-
     @property
-    def one_row(self) -> bool:
-        return self.copies > 0 and self.parameters.shape[2] == 1
-
     def affordable(self) -> bool:
+        """A tile costs about the cube of its width, or a third of that without copies."""
         rows = math.prod(len(dimension.free) for dimension in self.along)
         width = sum(math.prod(effect.free_shape) for effect in self.effects) // rows
         tiles = math.ceil(rows / LANES) * (1 + self.copies)
@@ -87,7 +79,8 @@ class Bundle:
         return width <= _WIDEST and work <= _FREE_WORK + _WORK_PER_LOGIT * logits
 
     @property
-    def _apart(self) -> bool:
+    def apart(self) -> bool:
+        """Whether each contrast is a row of its own."""
         leading = self.family.leading_dimensions(self.effects[0])
         return any(len(dimension.free) > _MOST_CONTRASTS for dimension in leading)
 
@@ -96,7 +89,7 @@ class Bundle:
         """Where the levels (copy, folded level, row) are in the flat array, and what each column
         does to the folded levels."""
         bases = (
-            reduce(np.kron, [d.basis for d in self._folded(effect)], np.ones((1, 1)))
+            reduce(np.kron, [np.ones((1, 1)), *(d.basis for d in self._folded(effect))])
             for effect in self.effects
         )
         slots = self._arranged(self.deviations or self.effects, self.family.table_indices)
@@ -137,7 +130,7 @@ def _joined(family: Family, effects: list[Effect], deviations: list[Effect]) -> 
     bundles = {_names(own.along): own for own in _single(family, effects, deviations)}
     lengths = {d.name: len(d.free) for bundle in bundles.values() for d in bundle.along}
     for name in sorted(lengths, key=lengths.__getitem__):
-        for key in [key for key in bundles if name in key and not bundles[key]._apart]:
+        for key in [key for key in bundles if name in key and not bundles[key].apart]:
             bundle = bundles[key]
             folded = replace(bundle, along=tuple(d for d in bundle.along if d.name != name))
             if host := bundles.get(_names(folded.along)):
@@ -146,7 +139,7 @@ def _joined(family: Family, effects: list[Effect], deviations: list[Effect]) -> 
                     effects=host.effects + bundle.effects,
                     deviations=host.deviations + bundle.deviations,
                 )
-            if folded.affordable():
+            if folded.affordable:
                 del bundles[key]
                 bundles[_names(folded.along)] = folded
     return list(bundles.values())
@@ -161,12 +154,3 @@ def _single(family: Family, effects: list[Effect], deviations: list[Effect]) -> 
 
 def _names(dimensions: Sequence[Dimension]) -> tuple[str, ...]:
     return tuple(dimension.name for dimension in dimensions)
-
-
-def _in_lanes(values: np.ndarray, empty: int | None) -> np.ndarray:
-    """(..., row) as (set, ..., lane)."""
-    rows = values.shape[-1]
-    filled = values[..., np.arange(rows + -rows % LANES).clip(max=rows - 1)]
-    if empty is not None:
-        filled[..., rows:] = empty
-    return np.moveaxis(filled.reshape(*values.shape[:-1], -1, LANES), -2, 0)

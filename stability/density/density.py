@@ -17,8 +17,9 @@ from stability.density.kernels.lanes import LANES
 from stability.density.kernels.log_likelihood import Work, log_likelihood
 from stability.density.kernels.simd import aligned_full
 from stability.density.kernels.sums import Sums
-from stability.density.parameter_layout import build_layout, scale_sources
+from stability.density.parameter_layout import build_layout
 from stability.density.summation import build_sums, outermost_terms
+from stability.density.tiling import scale_sources
 from stability.spec.bound_model import BoundModel
 from stability.spec.effects import Effect
 
@@ -53,8 +54,10 @@ class Density:
         for cells in np.array_split(np.argsort(model.llm, kind="stable"), count):
             columns, data, cell_of_row = family.pack(cells, outermost_terms(model))
             batches.append(CellBatch(build_sums(family, columns), data, cell_of_row))
-        of_llms, of_terms = staged = bundles_of(family)
-        return cls(family, build_layout(family, staged), tuple(batches), (*of_llms, *of_terms))
+        of_llms, of_terms = bundles_of(family)
+        return cls(
+            family, build_layout(family, of_llms, of_terms), tuple(batches), (*of_llms, *of_terms)
+        )
 
     @property
     def model(self) -> BoundModel:
@@ -111,6 +114,11 @@ class Density:
     @cached_property
     def scale_sources(self) -> np.ndarray:
         return scale_sources(self.family)
+
+    def sum_by_sd(self, values: np.ndarray) -> np.ndarray:
+        """For each SD, the sum of its effects' values."""
+        sums = np.bincount(self.scale_sources["sd_at"] + 1, values, 1 + self.sd_count)
+        return sums[1 : 1 + self.sd_count]
 
     def scales(self, position: np.ndarray, tables: np.ndarray) -> np.ndarray:
         """Each parameter's d = g·σ, with its sign."""

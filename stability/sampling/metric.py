@@ -134,5 +134,8 @@ def _with_directions(
 
 def _measured_again(curvatures: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """A Hessian at a few points finds directions that are flat there by chance. So the flat ones
-    are measured again from the slopes along them, whose variance is the mean curvature."""
-    return np.where(curvatures < 1, np.square(slopes).mean(axis=0), 0).clip(min=curvatures)
+    are measured again from the slopes along them, whose variance is the mean curvature.
+
+    That cannot make one narrow: a chain that is still on its way has large slopes too.
+    """
+    return np.square(slopes).mean(axis=0).clip(max=1).clip(min=curvatures)

@@ -22,8 +22,7 @@ def starting_points(rough: Density, seed: int) -> np.ndarray:
     rng, density = np.random.default_rng(seed), rough
     centre = _random_position(rough, rng)
     scales = np.where(rough.multipliers, _SENSITIVITY_SCALE, 1.0)
-    effects_of_sd = np.bincount(rough.scale_sources["sd_at"] + 1)[1 : 1 + rough.sd_count]
-    scales[: rough.sd_count] = 1 / np.sqrt(1 + effects_of_sd)
+    scales[: rough.sd_count] = 1 / np.sqrt(1 + rough.sum_by_sd(np.ones(rough.size)))
     # The SDs wait for one round, since they would collapse while the effects fit nothing yet.
     noise = _FIRST_SPREAD * rng.standard_normal(rough.size) * ~rough.multipliers
     centre = _climbed(density, centre, noise, scales * ~rough.multipliers)

@@ -4,8 +4,9 @@ The symbols are those of `kernels.centring`. Points are rows of the sampler's ve
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from stability.density.density import Density
 from stability.density.kernels.bends import Bends
 from stability.density.kernels.centring import EFFECT, EPSILON, KNOWN, ON_EFFECT, Z
 from stability.density.kernels.effects import fill_effects
-from stability.density.parameter_layout import with_centring
+from stability.density.tiling import with_approximation
 from stability.sampling.evaluator import Evaluator
 
 STEP = 1e-5  # of finite differences
@@ -39,9 +40,11 @@ def roughly_centred(density: Density) -> Density:
     for effect, at in family.table_indices.items():
         rows = math.prod(effect.shape[len(family.leading_dimensions(effect)) :])
         curvatures[at] = _PRECISION_PER_CELL * len(density.model.cells) / rows
-    precisions = {bundle: bundle.precision(curvatures.__mul__) for bundle in density.bundles}
+    precisions = {
+        bundle: bundle.precision(partial(np.multiply, curvatures)) for bundle in density.bundles
+    }
     zeros = np.zeros(density.size)
-    return _centred(density, Probe(zeros + 1, zeros, zeros, []), precisions)
+    return _centred(density, precisions, zeros + 1, zeros, zeros)
 
 
 def probe(density: Density, points: np.ndarray) -> Probe:
@@ -55,9 +58,13 @@ def probe(density: Density, points: np.ndarray) -> Probe:
 
     def curvature_along(direction: np.ndarray) -> np.ndarray:
         step = STEP * direction
-        return sum(slopes - evaluate.likelihood(at + step)[1] for at, slopes in bases) / STEP
+        changes = (there - evaluate.likelihood(at + step)[1] for at, there in bases)
+        return reduce(np.add, changes) / STEP
 
-    return Probe(*found, [bundle.precision(curvature_along) for bundle in _probed(density)])
+    sds, totals, slopes = found
+    return Probe(
+        sds, totals, slopes, [bundle.precision(curvature_along) for bundle in _probed(density)]
+    )
 
 
 def _probed(density: Density) -> list[Bundle]:
@@ -70,43 +77,61 @@ def recentred(
 ) -> Density:
     """Centring that suits the likelihood at the `count` points of these probes."""
     *vectors, each = zip(*probes, strict=True)
-    mean = Probe(*(np.sum(own, axis=0) / count for own in vectors), [])
+    sds, totals, slopes = np.sum(vectors, axis=1) / count
     precisions = {
         bundle: _positive_part(np.sum(own, axis=0)) * firmness / count
         for bundle, own in zip(_probed(density), zip(*each, strict=True), strict=True)
     }
-    return _centred(density, mean, precisions)
+    return _centred(density, precisions, sds, totals, slopes)
 
 
-def _centred(density: Density, mean: Probe, precisions: dict[Bundle, np.ndarray]) -> Density:
-    """The sensitivities' H follows from the others', if it is not given."""
-    sources, sds, totals, pull = density.scale_sources, mean.sds, mean.totals, mean.slopes.copy()
-    determined, typical, precisions = *np.zeros((2, density.size)), dict(precisions)
+def _centred(
+    density: Density,
+    given: Mapping[Bundle, np.ndarray],
+    sds: np.ndarray,
+    totals: np.ndarray,
+    slopes: np.ndarray,
+) -> Density:
+    """From each bundle's H, and each parameter's mean |d|, total and slope.
+
+    The terms are dealt with first, since the H of the sensitivities follows from theirs.
+    """
+    precisions, pull = dict(given), slopes.copy()
+    determined, typical = np.zeros((2, density.size))  # the diagonals of Q and of H
     for bundle in reversed(density.bundles):
         rows = bundle.parameters[bool(bundle.copies) :].swapaxes(1, 2)
         if bundle not in precisions:
-            informed = _of_sensitivities(density, determined)
-            precisions[bundle], pull[rows] = bundle.precision(informed.__mul__), 0
-        precision = precisions[bundle]
+            curvatures = _of_sensitivities(density, determined)
+            precisions[bundle], pull[rows] = bundle.precision(partial(np.multiply, curvatures)), 0
+        precision, d = precisions[bundle], sds[rows]
         pull[rows] += np.einsum("mrij,mrj->mri", precision, totals[rows])
-        typical[rows] = np.einsum("mrii->mri", precision)
-        scaled = sds[rows][..., None] * precision * sds[rows][..., None, :]
-        determined[rows] = 1 - np.einsum("mrii->mri", np.linalg.inv(np.eye(rows.shape[2]) + scaled))
-        if bundle.copies:  # The geometric mean of g is about one.
-            own_sds = np.exp(np.log(sds[rows]).mean(axis=0))
-            typical[bundle.parameters[0].T] = determined[rows].sum(axis=0) / own_sds**2
-    sums, counts = (
-        np.bincount(sources["sd_at"] + 1, weights)[1 : 1 + density.sd_count]
-        for weights in (typical, None)
-    )
+        left = np.linalg.inv(np.eye(d.shape[2]) + d[..., None] * precision * d[..., None, :])
+        determined[rows], typical[rows] = 1 - _diagonal(left), _diagonal(precision)
+        if bundle.copies:  # The geometric mean of g is about one, which leaves the copies' σ.
+            sigma = np.exp(np.log(d).mean(axis=0))
+            typical[bundle.parameters[0].T] = determined[rows].sum(axis=0) / sigma**2
+
+    layout, effects = density.layout, slice(density.sd_count, None)
     in_order = {bundle: precisions[bundle] for bundle in density.bundles}
-    layout = with_centring(density.layout, pull, in_order, sums / counts.clip(min=1))
-    return replace(density, layout=layout._replace(bends=_bends(density, sds, precisions)))
+    sd_precision = density.sum_by_sd(typical) / density.sum_by_sd(np.ones(density.size))
+    layout = layout._replace(
+        tiling=with_approximation(layout.tiling, layout.place[effects], pull[effects], in_order),
+        sd_unit=(sd_precision + layout.sd_scale**-2) ** -0.5,
+        bends=_bends(density, sds, precisions),
+    )
+    return replace(density, layout=layout)
+
+
+def _diagonal(matrices: np.ndarray) -> np.ndarray:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
 def _bends(density: Density, sds: np.ndarray, precisions: dict[Bundle, np.ndarray]) -> Bends:
-    """The likelihood is about normal in the variance of the cells' effects, and so is skewed in
-    its log: the more, the wider the posterior is and the less of its precision is the prior's."""
+    """For the LLMs' concentrations, or the SDs of their cells' effects.
+
+    The likelihood is about normal in the variance of those effects, and so is skewed in its log. The
+    posterior is the more skewed, the wider it is and the more of its precision the answers give.
+    """
     name, power = density.family.cell_parameter
     effects = tuple(density.family.llm_effects.get(name, ()))
     bundle = next((own for own in precisions if own.effects == effects), None)
@@ -126,10 +151,11 @@ def _bends(density: Density, sds: np.ndarray, precisions: dict[Bundle, np.ndarra
 def _of_sensitivities(density: Density, determined: np.ndarray) -> np.ndarray:
     """Each effect that the answers determine says about as much about ln g as one observation."""
     family, curvatures = density.family, np.zeros(density.layout.size)
-    informed = np.bincount(density.scale_sources["sensitivity_at"] + 1, determined)
-    at = family.table_indices[family.sensitivity_effects[1]].ravel()
-    found = informed[1 + family.sensitivities_start :]
-    curvatures[at[: len(found)]] = found
+    informed = np.bincount(
+        density.scale_sources["sensitivity_at"] + 1, determined, 1 + family.flat_size
+    )
+    deviations = family.table_indices[family.sensitivity_effects[1]].ravel()
+    curvatures[deviations] = informed[1 + family.sensitivities_start :]
     return curvatures
 
 

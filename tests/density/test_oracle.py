@@ -77,6 +77,16 @@ CASES = {
     "own tables, families": (families_of_models, "category", "sensitivities"),
     "own tables, sparse": (sparse_with_own_tables, "category", "sensitivities"),
     "own tables, nested": (lambda: random_study(nested(), repeats=[1]), "score", "sensitivities"),
+    "own tables, nine models": (
+        lambda: random_study(patchy(9, model=9, idea=11, profile=2), repeats=COUNTS),
+        "category",
+        "sensitivities",
+    ),
+    "own tables, many options": (
+        lambda: random_study(patchy(10, model=2, idea=3, profile=2), options=15, repeats=COUNTS),
+        "category",
+        "sensitivities",
+    ),
     "two-way": (lambda: random_design(0), "category", "two-way"),
     "main effects": (lambda: random_design(1), "category", "main-effects"),
     "ordinal": (lambda: random_design(2), "score", "ordinal"),
@@ -164,7 +174,9 @@ def parameters(density, theta, name):
 
 
 @pytest.mark.parametrize(
-    "case", ["own tables, nested", "own tables, sparse", "ordinal", "per idea"]
+    "case",
+    [f"own tables, {kind}" for kind in ("nested", "sparse", "nine models", "many options")]
+    + ["ordinal", "per idea", "numbers"],
 )
 def test_centring_only_changes_coordinates(case):
     make, scale, name = CASES[case]
@@ -182,6 +194,23 @@ def test_centring_only_changes_coordinates(case):
     assert value == pytest.approx(Evaluator(plain)(back[2][0])[0] + log_jacobian, abs=1e-5)
     numeric = [(evaluate(position + h)[0] - evaluate(position - h)[0]) / 2e-5 for h in steps]
     np.testing.assert_allclose(gradient, numeric, rtol=1e-5, atol=1e-4)
+
+
+def test_centring_makes_a_normal_posterior_round_at_sds_that_it_was_not_tuned_for():
+    """One model gave far fewer answers to some ideas, which ties its tables to each other."""
+    cells = crossed(model=3, idea=4, profile=3)
+    cells = cells[(cells["model"] != "m0") | (cells["idea"] < "i2") | (cells["profile"] == "p0")]
+    plain = Density.of(model_of(random_numbers(cells, repeats=COUNTS), "score"))
+    rng, tuned_at = np.random.default_rng(0), np.full(plain.size, 0.5)
+    tuned = recentred(plain, [probe(plain, tuned_at[None])], 1)
+    elsewhere = np.where(plain.multipliers, rng.uniform(0.1, 1.5, plain.size), tuned_at)
+    for name in ("cell sd", "noise sd"):  # These set the likelihood's own curvature.
+        elsewhere[plain.family.sd_names.index(name)] = 0.5
+    evaluate, position = Evaluator(tuned), moved(plain, tuned, elsewhere[None])[0]
+    of_terms = np.setdiff1d(np.arange(plain.size), plain.top_level)
+    steps = np.eye(plain.size)[of_terms]
+    curvature = [(evaluate(position)[1] - evaluate(position + h)[1])[of_terms] for h in steps]
+    np.testing.assert_allclose(curvature, np.eye(len(of_terms)), atol=1e-3)
 
 
 def test_the_sign_of_an_sd_changes_nothing():

@@ -33,7 +33,8 @@ from stability.density.kernels.lanes import (
     strip,
 )
 
-# What is held for each effect. A is z + y, ALONE is e, and the last two are slopes.
+# What is held for each effect. A is z + y, and the last two are slopes. ALONE is a copy's e, and
+# any other row's h.
 Z, Y, A, EPSILON, EFFECT, KNOWN, ALONE, DIAGONAL, ON_EFFECT, ON_Z = range(PLANES := 10)
 SPARE_COLUMNS = 3
 
@@ -164,11 +165,10 @@ def _integrate_out(own: _Tile, shared: _Tile, spare: Strip, width: int) -> None:
     for c in range(width):
         own.alone[c] = _column_times(own.root, c, own.a, width)
         shared.alone[c] += own.alone[c]
-        for i in range(c, width):
+        for i in range(c + 1, width):
             spare[i] = 0 - own.root[i, c]
-        for j in range(width - 1, c - 1, -1):
-            if j == c:
-                spare[c] = 0
+        spare[c] = 0  # Its part of the diagonal is in `y`.
+        for j in range(c, width):
             own.determined[j, c] = _column_times(own.root, j, spare, width)
         own.determined[c, c] += own.y[c]
     for entry in range(width * (width + 1) // 2):
@@ -197,9 +197,8 @@ def to_effects(bundle: np.void, tiling: Tiling, rows: Rows) -> None:
         for entry in range(bundle["entries"] if copies else 0):
             shared.determined[entry] = 0
         for c in range(width):
-            shared.alone[c] = 0 if copies else 1
-            shared.alone[c] *= shared.pull[c]
-        for copy in range(copies, -1, -1):
+            shared.alone[c] = lanes(0.0) if copies else shared.pull[c]
+        for copy in range(copies, -1, -1):  # What the answers say goes up to the shared tile ...
             tile, derived = _tile(bundle, first + copy, tiling, rows), copies > 0 and copy == 0
             if derived:
                 _scale_sums(shared, one_row, spare, width)
@@ -207,7 +206,7 @@ def to_effects(bundle: np.void, tiling: Tiling, rows: Rows) -> None:
             if copy:
                 _integrate_out(tile, shared, spare, width)
 
-        for copy in range(1 + copies):
+        for copy in range(1 + copies):  # ... and its S/σ is `passed` down to the copies.
             tile = _tile(bundle, first + copy, tiling, rows)
             for c in range(width if copy else 0):
                 tile.known[c] = tile.sd[c] * passed[c]
@@ -218,7 +217,7 @@ def to_effects(bundle: np.void, tiling: Tiling, rows: Rows) -> None:
                 spare[c] = tile.sd[c] * pull
                 tile.y[c] = _row_times(tile.root, c, spare, c + 1)
                 tile.a[c] = tile.z[c] + tile.y[c]
-            for c in range(width - 1 if rows.inverse else -1, -1, -1):
+            for c in range(width - 1 if rows.inverse else -1, -1, -1):  # ε = M'a, solved for a
                 tile.a[c] = 0
                 rest = tile.z[c] - _column_times(tile.root, c, tile.a, width)
                 tile.a[c] = rest / tile.diagonal[c]

@@ -44,8 +44,8 @@ SCALE = np.dtype([("sd_at", "i8"), ("sensitivity_at", "i8")])
 STAGE = np.dtype(
     [
         (f"{bound}_{part}", "i8")
-        for part in ("parameter", "scale", "bundle", "reflection")
         for bound in ("first", "end")
+        for part in ("parameter", "scale", "bundle", "reflection")
     ]
 )
 
@@ -118,7 +118,6 @@ def add_prior(
     rotate_options(slopes, layout.term_starts, layout.directions, False)
     planes, (sharpness, deviations, results, llms) = rows.planes, layout.sensitivities
     log_prior, on_log_sds = len(theta) * _LOG_NORMAL_CONSTANT, np.zeros(len(layout.sd_unit))
-    sensitivities = layout.size - results
     for i in range(len(rows.on_log_scales)):
         rows.on_log_scales[i] = 0
     for i in range(planes.shape[1]):
@@ -126,7 +125,7 @@ def add_prior(
     for number in range(len(layout.stages) - 1, -1, -1):
         stage = layout.stages[number]
         first, end = _at(stage["first_parameter"]), _at(stage["end_parameter"])
-        for i in range(sensitivities * (number == 0)):
+        for i in range(0 if number else layout.size - results):
             slopes[sharpness + i % llms] += slopes[results + i]
             slopes[deviations + i] = slopes[results + i]
         for r in range(stage["end_reflection"] - 1, stage["first_reflection"] - 1, -1):
