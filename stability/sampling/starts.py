@@ -12,7 +12,8 @@ from stability.density.density import Density
 from stability.sampling.evaluator import Evaluator
 from stability.sampling.tuning import moved, probe, recentred
 
-_ROUNDS, _STEPS = 4, 20
+_FEWEST_ROUNDS, _MOST_ROUNDS, _STEPS = 3, 10, 20
+_SMALL_GAIN = 0.1  # in the log density, for each parameter
 _FIRST_SPREAD = 0.3  # of the displacements, while the coordinates are only a guess
 _SENSITIVITY_SCALE = 0.5
 
@@ -25,12 +26,14 @@ def starting_points(rough: Density, seed: int) -> np.ndarray:
     scales[: rough.sd_count] = 1 / np.sqrt(1 + rough.sum_by_sd(np.ones(rough.size)))
     # The SDs wait for one round, since they would collapse while the effects fit nothing yet.
     noise = _FIRST_SPREAD * rng.standard_normal(rough.size) * ~rough.multipliers
-    centre = _climbed(density, centre, noise, scales * ~rough.multipliers)
-    for _ in range(_ROUNDS - 1):
+    centre, _ = _climbed(density, centre, noise, scales * ~rough.multipliers)
+    for rounds in range(1, _MOST_ROUNDS + 1):
         better = recentred(density, [probe(density, centre + np.array([noise, -noise]))], 2)
         density, centre = better, moved(density, better, centre[None])[0]
         noise = rng.standard_normal(rough.size) * ~rough.multipliers
-        centre = _climbed(density, centre, noise, scales)
+        centre, gain = _climbed(density, centre, noise, scales)
+        if rounds >= _FEWEST_ROUNDS and gain < _SMALL_GAIN * rough.size:
+            break
     return moved(density, rough, centre + np.array([noise, -noise]))
 
 
@@ -51,17 +54,20 @@ def _random_position(density: Density, rng: np.random.Generator) -> np.ndarray:
 
 def _climbed(
     density: Density, centre: np.ndarray, noise: np.ndarray, scales: np.ndarray
-) -> np.ndarray:
-    evaluate = Evaluator(density)
+) -> tuple[np.ndarray, float]:
+    """A better centre, and its gain in log density."""
+    evaluate, losses = Evaluator(density), list[float]()
 
     def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
         values, gradients = zip(
             *(evaluate(centre + scales * shift + e) for e in (noise, -noise)), strict=True
         )
-        if not np.isfinite(sum(values)):  # The optimiser then tries a shorter step.
-            return 1e38, np.zeros_like(shift)
-        return -sum(values) / 2, -scales * sum(gradients) / 2
+        if not np.isfinite(sum(values)):
+            # The optimiser then tries a shorter step. After a vast loss, it would give up.
+            return max(losses, default=0) + 1, np.zeros_like(shift)
+        losses.append(-sum(values) / 2)
+        return losses[-1], -scales * sum(gradients) / 2
 
     limits = {"maxfun": _STEPS, "maxiter": _STEPS, "maxcor": 8, "ftol": 0}
     found = minimize(loss, np.zeros_like(centre), jac=True, method="L-BFGS-B", options=limits)
-    return centre + scales * found.x
+    return centre + scales * found.x, losses[0] - min(losses) if losses else np.inf

@@ -129,8 +129,8 @@ def _diagonal(matrices: np.ndarray) -> np.ndarray:
 def _bends(density: Density, sds: np.ndarray, precisions: dict[Bundle, np.ndarray]) -> Bends:
     """For the LLMs' concentrations, or the SDs of their cells' effects.
 
-    The likelihood is about normal in the variance of those effects, and so is skewed in its log. The
-    posterior is the more skewed, the wider it is and the more of its precision the answers give.
+    The likelihood is about normal in the variance of those effects, and so is skewed in its log.
+    The posterior is the more skewed, the wider it is and the more it owes to the answers.
     """
     name, power = density.family.cell_parameter
     effects = tuple(density.family.llm_effects.get(name, ()))

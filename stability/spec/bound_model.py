@@ -164,7 +164,9 @@ class BoundModel:
     @cached_property
     def terms(self) -> list[Term]:
         """The terms of the predictor."""
-        return with_sensitivities(self.spec, self.stated_terms, self.design)
+        return with_sensitivities(
+            self.spec, self.stated_terms, self.design, separates_noise=self.separates_noise
+        )
 
     @cached_property
     def scaled_terms(self) -> list[Term]:

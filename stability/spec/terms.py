@@ -17,6 +17,8 @@ from stability.study.names import IDEA, MODEL
 MIN_CELLS_PER_COMBINATION = 1.2
 # An LLM's own table that the spec does not state is worth its cost only with this many.
 _CELLS_FOR_OWN_TABLE = 4
+# Where repeats show each cell's own effect, that stands in for a table of more combinations.
+_LARGEST_OWN_TABLE = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,9 @@ def choose_terms(spec: Spec, design: Design, shared: bool) -> tuple[list[Term], 
     return fitted, saturated
 
 
-def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> list[Term]:
+def with_sensitivities(
+    spec: Spec, stated: Sequence[Term], design: Design, *, separates_noise: bool
+) -> list[Term]:
     """The terms in which each LLM scales a shared table, and adds deviations of its own to it.
 
     The deviations take the place of the term's interactions with the LLM and with its family.
@@ -101,7 +105,8 @@ def with_sensitivities(spec: Spec, stated: Sequence[Term], design: Design) -> li
     for shared in [term for term in stated if term.factors and llms.axis not in term.depths]:
         own, cells_each = _in_design((llms, *shared.factors), design)
         key = frozenset(own.factors)
-        if key in terms or (cells_each >= _CELLS_FOR_OWN_TABLE and key not in dropped):
+        too_large = separates_noise and math.prod(shared.shape) > _LARGEST_OWN_TABLE
+        if key in terms or not (cells_each < _CELLS_FOR_OWN_TABLE or too_large or key in dropped):
             for outer in design.axes[llms.axis][: llms.depth]:
                 terms.pop(frozenset((outer, *shared.factors)), None)
             scaled = terms[frozenset(shared.factors)] = replace(shared, scaled_by=llms)
