@@ -19,8 +19,8 @@ from stability.spec.effects import Dimension, Effect
 
 _MOST_CONTRASTS = 12  # With more, each contrast of the options is a row of its own.
 _WIDEST = 100  # Warm-up evaluates the likelihood for each column.
-# The vector operations that one bundle may cost, which is about as much as the likelihood does.
-_WORK_PER_LOGIT, _FREE_WORK = 5, 30_000
+# The vector operations that one bundle may cost, which is somewhat less than the likelihood does.
+_WORK_PER_LOGIT, _FREE_WORK = 2.5, 30_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ arrays can be read through a pointer (`test_arguments_reach_c_whole_however_many
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_double, c_ssize_t
 from typing import Any
-from weakref import WeakMethod
+from weakref import WeakKeyDictionary, WeakMethod
 
 import numba
 import numpy as np
@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from stability.density.density import Density
+from stability.density.families.family import Family
 from stability.density.kernels.compile import c_function, kernel
 from stability.density.kernels.effects import add_prior, fill_effects
 from stability.density.kernels.log_likelihood import Work, log_likelihood
@@ -25,6 +26,8 @@ from stability.density.kernels.log_likelihood import Work, log_likelihood
 LogDensity = CFUNCTYPE(c_double, c_ssize_t, c_ssize_t, c_ssize_t)
 
 _DOUBLES = types.CPointer(types.float64)
+# Tuning changes no argument's type, and finding those types takes as long as fifty small gradients.
+_COMPILED = WeakKeyDictionary[Family, Any]()
 
 
 class Arguments:
@@ -33,7 +36,10 @@ class Arguments:
     def __init__(self, *values: object) -> None:
         self._values, self._memory = values, _packed(values)
         self.address = self._memory.ctypes.data
-        self.pointer_type = types.CPointer(numba.typeof(values))
+
+    @property
+    def pointer_type(self) -> types.CPointer:
+        return types.CPointer(numba.typeof(self._values))
 
 
 def _write_borrowed(typing: Any, memory: Any, value: Any) -> Any:
@@ -99,8 +105,10 @@ class Evaluator:
         self.error: Exception | None = None
         if len(self._works) == 1:
             self._arguments = arguments = Arguments(density.layout, self.rows, *self._works)
-            function = _log_posterior(types.float64(_DOUBLES, _DOUBLES, arguments.pointer_type))
-            self.function, self.data = LogDensity(function.address), arguments.address
+            if density.family not in _COMPILED:
+                signature = types.float64(_DOUBLES, _DOUBLES, arguments.pointer_type)
+                _COMPILED[density.family] = LogDensity(_log_posterior(signature).address)
+            self.function, self.data = _COMPILED[density.family], arguments.address
         else:
             method = WeakMethod(self._called_from_c)  # a cycle would keep the scratch space alive
             self.function, self.data = LogDensity(lambda *given: method()(*given)), 0  # type: ignore[misc]

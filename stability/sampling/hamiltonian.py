@@ -35,6 +35,7 @@ class Tuning:
     metric: Metric
     step_size: float
     length: float  # of a mean trajectory; a standard normal takes π/2 to forget where it was
+    spread: float = 0.4  # by which a length may differ from that, as a fraction
     target_accept: float | None = None  # if given, the step size adapts to it, as warm-up may
     transitions: int = 1  # for each draw
 
@@ -79,7 +80,8 @@ def run_chain(
     records = np.empty((draws, tuning.transitions, len(STATISTICS)))
     for draw, transition in np.ndindex(records.shape[:2]):
         # Random lengths avoid resonance, and random steps let a chain leave a narrow place.
-        steps = np.clip(round(rng.uniform(0.6, 1.4) * tuning.length / step_size), 1, _MOST_STEPS)
+        length = tuning.length * (1 + tuning.spread * rng.uniform(-1, 1))
+        steps = min(max(round(length / step_size), 1), _MOST_STEPS)
         step, momentum = step_size * rng.uniform(0.7, 1.1), metric.momentum(rng)
         energy = metric.kinetic_energy(momentum) - value
         end, end_gradient = position.copy(), gradient.copy()

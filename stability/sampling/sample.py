@@ -69,8 +69,7 @@ def _sample(job: Job, workers: Workers, seed: int, budget: int) -> list[Posterio
     compile_for(density)  # before the clock starts
     meter = _Meter(progress)
     chains = Chains(density, workers, rng, meter.add)
-    single_answers, tuning = not model.cell_effect, None
-    steps = StepPolicy.for_size(density.size, len(model.cells), single_answers=single_answers)
+    steps, tuning = StepPolicy.of(model, density.size), None
     while True:
         if tuning is None or tuning.length != steps.length:
             meter.plan(warmup_draws(steps) + min(USUAL_DRAWS, budget))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from stability.sampling.draws import MAX_DIVERGENT_FRACTION, TARGET_ESS, Diagnostics
+from stability.spec.bound_model import BoundModel
 
 _FEW_PARAMETERS, _FEW_CELLS = 500, 1000
-_LENGTH = 3.5  # of a mean trajectory, in SDs of a round posterior
 _STEP_FACTORS = (1, 0.7, 0.35, 0.125)  # by the number of runs that have diverged
 _ENOUGH_TO_JUDGE = 500  # draws per chain, for the rate of divergences
 USUAL_DRAWS, _TOO_MANY = 300, 1500  # per chain, to converge
@@ -20,14 +20,18 @@ class StepPolicy:
     small: bool  # such a posterior is cheap and far from normal, so its steps are shorter
     few_parameters: bool  # then even one divergence is worth another run
     single_answers: bool  # whether no cell has an effect of its own
+    axes: int  # of the grid
     cautions: int = 0  # how often the step has been shortened
-    length: float = _LENGTH
+    lengthened: float = 1  # the factor on trajectories, after a stall
 
     @classmethod
-    def for_size(cls, parameters: int, cells: int, *, single_answers: bool = False) -> Self:
+    def of(cls, model: BoundModel, parameters: int) -> Self:
         few = parameters < _FEW_PARAMETERS
         return cls(
-            small=few or cells < _FEW_CELLS, few_parameters=few, single_answers=single_answers
+            small=few or len(model.cells) < _FEW_CELLS,
+            few_parameters=few,
+            single_answers=not model.cell_effect,
+            axes=len(model.design.axes),
         )
 
     @property
@@ -38,6 +42,23 @@ class StepPolicy:
     @property
     def target_accept(self) -> float:
         return 0.9 if self.small else 0.8
+
+    @property
+    def length(self) -> float:
+        """Of a mean trajectory, in SDs of a round posterior.
+
+        With three axes, the effects of a pair rest on the fewest cells, and so their SD is slow.
+        """
+        return self.lengthened * (5 if self.axes == 3 else 3.5)
+
+    @property
+    def spread(self) -> float:
+        """How far a trajectory's length may differ from the mean, as a fraction of that.
+
+        One of the mean length ends about as far from the centre as it began. That is good for ESS,
+        but not for the R-hat of distances from the median, which many shares are the last to meet.
+        """
+        return 0.75 if self.axes > 3 else 0.4
 
     @property
     def step_factor(self) -> float:
@@ -51,7 +72,7 @@ class StepPolicy:
         Stalls mostly come from single answers that are nearly certain. Their likelihood is flat up
         to a steep wall, so its mean curvature overstates how well they fix an effect.
         """
-        return 0.3 if self.single_answers and self.length > _LENGTH else 1.0
+        return 0.3 if self.single_answers and self.lengthened > 1 else 1.0
 
     def must_change(self, verdict: Diagnostics) -> bool:
         return self._stalled(verdict) or self._diverged(verdict)
@@ -59,16 +80,16 @@ class StepPolicy:
     def after(self, verdict: Diagnostics) -> Self:
         """Smaller steps after divergences, and more of them after a stall; else the same."""
         # A direction in which the chain diffuses mixes with the square of the length.
-        longer = _LENGTH * min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 3)
+        longer = min(math.sqrt(draws_needed(verdict) / USUAL_DRAWS), 3)
         return replace(
             self,
             cautions=self.cautions + self._diverged(verdict),
-            length=longer if self._stalled(verdict) else self.length,
+            lengthened=longer if self._stalled(verdict) else self.lengthened,
         )
 
     def _stalled(self, verdict: Diagnostics) -> bool:
         """Whether a few slow directions would take far more draws than longer trajectories."""
-        return self.length == _LENGTH and draws_needed(verdict) > _TOO_MANY
+        return self.lengthened == 1 and draws_needed(verdict) > _TOO_MANY
 
     def _diverged(self, verdict: Diagnostics) -> bool:
         draws = verdict.chains * max(verdict.draws, _ENOUGH_TO_JUDGE)

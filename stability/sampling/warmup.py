@@ -3,6 +3,7 @@
 Warm-up alternates short runs with new coordinates, which are fitted to the points of all chains.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,7 @@ def find_bulk(chains: Chains, steps: StepPolicy) -> Tuning:
     """Give the chains their first positions, and a first tuning."""
     seeded = [(chains.shared_density, chains.seed()) for _ in range(CHAINS)]
     points = _recentre(chains, np.array(chains.workers.map(starting_points, seeded)), steps)
-    return Tuning(_metric(chains, points), _FIRST_STEP, steps.length)
+    return Tuning(_metric(chains, points), _FIRST_STEP, steps.length, steps.spread)
 
 
 def tune(chains: Chains, tuning: Tuning, steps: StepPolicy) -> Tuning:
@@ -98,12 +99,13 @@ def _recentre(chains: Chains, points: np.ndarray, steps: StepPolicy) -> np.ndarr
 
 def _metric(chains: Chains, points: np.ndarray) -> Metric:
     density, evaluators = chains.density, [Evaluator(chains.density) for _ in points]
-    with threads(CORES if density.is_large else 1) as pool:
-        gradients = np.array(list(pool.map(_gradients, evaluators, points)))
+    with threads(CORES) as pool:
+        each: Callable = pool.map if density.is_large else map
+        gradients = np.array(list(each(_gradients, evaluators, points)))
         pooled = gradients.reshape(-1, density.size)
 
         def curvature_along(vector: np.ndarray) -> np.ndarray:
-            nearby = pool.map(_gradients, evaluators, points[:, -1:] + STEP * vector)
+            nearby = each(_gradients, evaluators, points[:, -1:] + STEP * vector)
             return (gradients[:, -1].sum(axis=0) - np.sum(list(nearby), axis=(0, 1))) / (
                 STEP * len(points)
             )
