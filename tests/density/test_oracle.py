@@ -200,17 +200,18 @@ def test_centring_makes_a_normal_posterior_round_at_sds_that_it_was_not_tuned_fo
     """One model gave far fewer answers to some ideas, which ties its tables to each other."""
     cells = crossed(model=3, idea=4, profile=3)
     cells = cells[(cells["model"] != "m0") | (cells["idea"] < "i2") | (cells["profile"] == "p0")]
-    plain = Density.of(model_of(random_numbers(cells, repeats=COUNTS), "score"))
+    spec = st.Spec(drop=("idea:profile",))  # It has no own tables, and so is centred apart.
+    plain = Density.of(model_of(random_numbers(cells, repeats=COUNTS), "score", spec))
     rng, tuned_at = np.random.default_rng(0), np.full(plain.size, 0.5)
     tuned = recentred(plain, [probe(plain, tuned_at[None])], 1)
     elsewhere = np.where(plain.multipliers, rng.uniform(0.1, 1.5, plain.size), tuned_at)
-    for name in ("cell sd", "noise sd"):  # These set the likelihood's own curvature.
+    for name in ("cell sd", "noise sd", "noise shift sd"):  # These set the likelihood's curvature.
         elsewhere[plain.family.sd_names.index(name)] = 0.5
     evaluate, position = Evaluator(tuned), moved(plain, tuned, elsewhere[None])[0]
     of_terms = np.setdiff1d(np.arange(plain.size), plain.top_level)
     steps = np.eye(plain.size)[of_terms]
     curvature = [(evaluate(position)[1] - evaluate(position + h)[1])[of_terms] for h in steps]
-    np.testing.assert_allclose(curvature, np.eye(len(of_terms)), atol=1e-3)
+    np.testing.assert_allclose(curvature, np.eye(len(of_terms)), atol=1e-4)
 
 
 def test_the_sign_of_an_sd_changes_nothing():

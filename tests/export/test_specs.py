@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 import pytest
-from designs import crossed, random_study, study_of
+from designs import crossed, model_of, random_study, study_of
 from scipy.special import softmax
 
 import stability as st
@@ -34,6 +34,23 @@ def test_a_faulty_spec_file_names_its_fault(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(st.InputError, match=message):
         st.load_spec(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize(
+    ("profiles", "repeats", "add", "has_own_table"),
+    [
+        (100, 3, (), True),
+        (101, 3, (), False),
+        (101, 1, (), True),  # No cell effect could stand in for it.
+        (101, 3, ("model:idea:profile",), True),
+    ],
+)
+def test_the_cell_effect_stands_in_for_a_vast_own_table(profiles, repeats, add, has_own_table):
+    cells = crossed(model=2, idea=5, perturbation=4, profile=profiles)
+    model = model_of(random_study(cells, repeats=[repeats]), spec=st.Spec(add=add))
+    names = {term.name for term in model.terms}
+    assert ("model:idea:profile" in names) == has_own_table
+    assert {"idea:profile", "model:profile", "model:idea:perturbation"} <= names
 
 
 def test_a_term_outside_the_design_is_refused():
