@@ -24,6 +24,7 @@ from stability.spec.bound_model import BoundModel
 
 TRUTHS = {
     "unequal": (truths.FIVE_FACETS, truths.unequal),
+    "many-profiles": (truths.MANY_PROFILES, partial(truths.unequal, design=truths.MANY_PROFILES)),
     "costa-mfq": (truths.THREE_FACETS, partial(truths.published, name="costa-mfq")),
     "muenker-mfq2": (truths.THREE_FACETS, partial(truths.published, name="muenker-mfq2")),
     "additive": (truths.THREE_FACETS, partial(truths.additive, design=truths.THREE_FACETS)),

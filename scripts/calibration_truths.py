@@ -15,6 +15,7 @@ from stability.spec.bind import bind
 
 THREE_FACETS = {"model": 4, "idea": 10, "profile": 6}
 FIVE_FACETS = {"model": 4, "idea": 8, "perturbation": 3, "profile": 3, "elicitation": 2}
+MANY_PROFILES = FIVE_FACETS | {"idea": 4, "perturbation": 4, "profile": 130}
 ONE_MODEL = {"idea": 10, "profile": 20}
 
 
@@ -46,9 +47,9 @@ def _probit(location: np.ndarray, sharpness: np.ndarray | float) -> np.ndarray:
     return np.diff(below, prepend=0, append=1)
 
 
-def unequal(rng: np.random.Generator) -> np.ndarray:
+def unequal(rng: np.random.Generator, design: dict[str, int] = FIVE_FACETS) -> np.ndarray:
     """Each LLM has its own tables and log-normal sensitivities, and sharpness spans 0.5 to 10."""
-    shape = tuple(FIVE_FACETS.values())
+    shape = tuple(design.values())
     sensitivity = {axis: np.exp(0.8 * _table(rng, shape, (0,))) for axis in (2, 3, 4)}
     location = 0.3 * _table(rng, shape, (0,)) + 0.1 * rng.standard_normal(shape)
     for axes in (*combinations(range(1, 5), 1), *combinations(range(1, 5), 2)):

@@ -62,7 +62,7 @@ class Moments:
         """The unbiased variance within each cell. A single answer's is predicted from the rest."""
         sizes = np.where(self.model.cells.exact, np.inf, self.model.cells.sizes.clip(min=2))
         noise = self._spread / (1 - 1 / sizes)
-        return self.filling.by_main_effects(noise, ~self.single) if self.single.any() else noise
+        return self.filling.predicted(noise, ~self.single) if self.single.any() else noise
 
     def _further_columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The variance among a cell's answers; then its mean's sampling variance if there are

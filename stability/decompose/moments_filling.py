@@ -31,6 +31,8 @@ CELLS_PER_OBSERVED = 20
 _LEAST_FREEDOM = 4
 _LEAST_PART_OF_FREEDOM = 0.3
 
+_CELLS_TO_PREDICT = 50  # for each combination of an interaction, in `Filling.predicted`
+
 _TRIALS = (2, 8, 64)  # where under 1% of a large grid is empty; in other large grids; at most
 _VALUES_IN_TRIALS = 600_000
 _TOLERANCE = 1e-4
@@ -155,11 +157,18 @@ class Filling:
         table = self._on_grid(values)
         return table if self.complete else _filled(table, self.empty, self._stages)
 
-    def by_main_effects(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """The observed cells' values, with those that are not `known` predicted from the rest."""
-        unknown = self.empty | ~self._on_grid(known)
-        stage = LeastSquares(self._of_order(1), self.nests, unknown)
-        return read(_filled(self._on_grid(values), unknown, [stage]), self.observed)
+    def predicted(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The observed cells' values, with those that are not `known` predicted from the rest.
+
+        That is by the main effects, and then by those interactions that rest on many known cells.
+        """
+        most = known.sum() / _CELLS_TO_PREDICT
+        firm = [t for t in self._terms if groups(self.nests, t, self.observed)[1] <= most]
+        main, unknown = self._of_order(1), self.empty | ~self._on_grid(known)
+        more = main | within(firm, self.nests)
+        members = [main, more] if (more != main).any() else [main]
+        stages = [LeastSquares(own, self.nests, unknown) for own in members]
+        return read(_filled(self._on_grid(values), unknown, stages), self.observed)
 
     def residuals(self, table: np.ndarray) -> np.ndarray:
         """The observed cells' residuals, enlarged by what the fit takes out of each LLM's."""

@@ -46,6 +46,17 @@ def true_shares(p, *, repeats=True):
     return np.append(terms, lattice[[7, 0]] if repeats else lattice[[7, 0]].sum()) / lattice.sum()
 
 
+def test_single_answers_are_lent_the_noise_of_their_model_in_their_condition():
+    """One model is quiet where the other is noisy, and mostly answers once where it is quiet."""
+    rng, shape = np.random.default_rng(0), (2, 2, 3000)
+    quiet = np.broadcast_to(np.eye(2, dtype=bool)[..., None], shape)
+    p = np.where(quiet[..., None], [0.02, 0.96, 0.02], [0.5, 0, 0.5])
+    sizes = np.full(shape, 5)
+    sizes[0, 0, rng.random(shape[2]) < 0.8] = 1
+    table = st.moment_shares(study_of(rng.multinomial(sizes, p)), scale="score").set_index("term")
+    assert table.loc["noise", "estimate"] == pytest.approx(1, abs=0.02)
+
+
 def test_two_cells_worked_by_hand():
     # The means 1 and 4 have a variance of 2.25, of which 0.5 is their error. The noise is 2.
     frame = pd.DataFrame({"profile": list("aabb"), "answer": [0, 2, 3, 5]})
