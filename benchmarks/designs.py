@@ -103,7 +103,6 @@ DESIGNS = {
     "three-facets-many-repeats": Design(
         _simulation(6, 20, 5, options=7, repeats=100, family="ordinal"), "score", (30, 30, 15, 8)
     ),
-    # These were added after the sampler's settings had been chosen.
     "three-facets-many-models": Design(
         _simulation(24, 12, 5, options=4, repeats=3), "category", (20, 20, 15, 8)
     ),
@@ -112,6 +111,16 @@ DESIGNS = {
     ),
     "benchmark-under-templates": Design(
         _simulation(8, 300, 5, options=2, repeats=1), "category", (20, 20, 15, 10)
+    ),
+    # These were added after the sampler's settings had been chosen.
+    "ratings-under-wordings": Design(
+        _simulation(7, 36, 8, options=5, repeats=5, family="ordinal"), "score", (25, 25, 20, 10)
+    ),
+    "dilemmas-under-wordings": Design(
+        _simulation(14, 120, 6, options=2, repeats=10), "category", (40, 40, 25, 10)
+    ),
+    "survey-under-personas": Design(
+        _simulation(6, 22, 3, 15, options=4, repeats=1, missing=0.1), "category", (25, 25, 20, 10)
     ),
 }
 

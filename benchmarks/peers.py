@@ -1,6 +1,6 @@
 """Effective samples per second, beside PyMC, NumPyro and Bambi on the same counts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from benchmarks.workers import Worker
 
 OURS = "llm-stability"
 BAD_RHAT = 1.05
+_CONTENDING = 0.5  # of the fastest peer's rate; a slower peer runs with the first seed alone
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _ours(name: str, study: st.Study, design: Design, seeds: int) -> Result:
 
 def _peers(
     name: str, study: st.Study, design: Design, caps: Mapping[str, float], seeds: int
-) -> Iterator[Result]:
+) -> list[Result]:
     """All compile first, one to a core, so that each then samples on an idle machine."""
     libraries = {peer: peer.partition("-")[0] for peer in caps}
     with ExitStack() as stack:
@@ -98,28 +99,34 @@ def _peers(
             list(
                 pool.map(lambda w: w.compile(study, design.scale, design.warmup), workers.values())
             )
-        pace = dict.fromkeys(PEERS, (0.0, 0.0))
-        for peer, cap in caps.items():
-            worker, centred, label = workers[libraries[peer]], peer == "pymc-centred", peer
-            if peer == "numpyro":  # takes the form that served PyMC better
-                centred = pace["pymc-centred"] > pace["pymc-non-centred"]
-                label += "-centred" if centred else "-non-centred"
-            runs = []
-            for seed in range(1, seeds + 1):
-                if run := worker.sample(centred, cap, seed):
-                    runs.append(run)
-                    row(
-                        name,
-                        label,
-                        seed,
-                        seconds(worker.compile_seconds),
-                        *_cells(run, worker.note),
-                    )
-                else:
-                    row(name, label, seed, *[""] * 5, worker.failure)
-            result = Result(label, runs, worker.compile_seconds)
-            pace[peer] = result.rate, sum(run.iterations / run.seconds for run in runs)
-            yield result
+        results: dict[str, Result] = {}
+        for peer in caps:
+            label = f"numpyro-{_better_form(results)}" if peer == "numpyro" else peer
+            results[peer] = Result(label, [], workers[libraries[peer]].compile_seconds)
+            _add_run(name, results[peer], workers[libraries[peer]], caps[peer], 1)
+        fastest = max((result.rate for result in results.values()), default=0)
+        for peer in [peer for peer in caps if results[peer].rate >= _CONTENDING * fastest]:
+            for seed in range(2, seeds + 1):
+                _add_run(name, results[peer], workers[libraries[peer]], caps[peer], seed)
+    return list(results.values())
+
+
+def _better_form(results: Mapping[str, Result]) -> str:
+    """The form that served PyMC better, by its ESS or else by how far it came."""
+
+    def pace(form: str) -> tuple[float, float]:
+        result = results.get(f"pymc-{form}", Result("", []))
+        return result.rate, sum(run.iterations / run.seconds for run in result.runs)
+
+    return max(("non-centred", "centred"), key=pace)
+
+
+def _add_run(name: str, result: Result, worker: Worker, cap: float, seed: int) -> None:
+    if run := worker.sample(result.sampler.partition("-")[2] == "centred", cap, seed):
+        result.runs.append(run)
+        row(name, result.sampler, seed, seconds(worker.compile_seconds), *_cells(run, worker.note))
+    else:
+        row(name, result.sampler, seed, *[""] * 5, worker.failure)
 
 
 def _cells(run: Run, note: str) -> list[str]:
