@@ -75,7 +75,7 @@ def _shares(page: Page, study: st.Study) -> None:
     )
     page.text(
         f"These shares are by the method of moments, from {len(study.answers):,} replies. They "
-        "come from no Bayesian fit, which is slow at this size. "
+        "come from no Bayesian fit, which takes minutes at this size. "
         "The 95% intervals are for the very questions and prompts of this study."
     )
 

@@ -31,6 +31,7 @@ CELLS_PER_OBSERVED = 20
 _LEAST_FREEDOM = 4
 _LEAST_PART_OF_FREEDOM = 0.3
 
+_CELLS_TO_FILL = 4  # for each combination of an LLM's own table, in `Filling._own_pairs`
 _CELLS_TO_PREDICT = 50  # for each combination of an interaction, in `Filling.predicted`
 
 _TRIALS = (2, 8, 64)  # where under 1% of a large grid is empty; in other large grids; at most
@@ -145,10 +146,12 @@ class Filling:
             spec = replace(model.spec, order=max(model.spec.order, 2), drop=())
             terms = choose_terms(spec, design, model.cells.options.shared)[0]
         self._terms = [tuple(t.depths.get(a, 0) for a in axes) for t in terms]
-        self.fit = Projection(within(self._terms, self.nests), self.nests)
         self._llm = np.zeros((1,) * len(self.shape), int)
         if llms := design.factor_of(MODEL):
             self._llm = llms.level_at.reshape([-1 if axis == llms.axis else 1 for axis in axes])
+            if not self.complete:
+                self._terms += self._own_pairs(axes.index(llms.axis), llms.depth)
+        self.fit = Projection(within(self._terms, self.nests), self.nests)
         self.llm = read(self._llm, self.observed)
         self.cells_of_llm = np.bincount(self._llm.ravel()) * (grid // self._llm.size)
 
@@ -282,6 +285,18 @@ class Filling:
         highest = max(map(np.count_nonzero, self._terms))
         lower = [self._of_order(order) for order in range(1, highest) if self._unseen]
         return [LeastSquares(own, self.nests, self.empty) for own in (*lower, self.fit.members)]
+
+    def _own_pairs(self, axis: int, depth: int) -> list[Tiers]:
+        """Each LLM's own version of the two-way terms, where enough cells share a combination.
+
+        Without them, an LLM with many empty cells would be filled in as if it were like the others.
+        That bias does not shrink as the study grows, but the intervals do.
+        """
+        pairs = [t for t in self._terms if not t[axis] and np.count_nonzero(t) == 2]
+        own = [(*t[:axis], depth, *t[axis + 1 :]) for t in pairs]
+        most = len(self.observed[0]) / _CELLS_TO_FILL
+        firm = [t for t in own if groups(self.nests, t, self.observed)[1] <= most]
+        return [t for t in firm if t not in self._terms]
 
     def _of_order(self, order: int) -> np.ndarray:
         axes = np.count_nonzero(np.indices(self.fit.members.shape), axis=0)

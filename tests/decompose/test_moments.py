@@ -21,7 +21,7 @@ FACETS = ("model", "idea", "profile")
 
 
 def study_of(counts, **settings):
-    names = [*FACETS[: counts.ndim - 1], "answer"]
+    names = [*(*FACETS, "perturbation")[: counts.ndim - 1], "answer"]
     frame = pd.DataFrame(
         dict(zip(names, np.indices(counts.shape).reshape(len(names), -1), strict=True))
     )
@@ -99,6 +99,20 @@ def test_combinations_that_never_occur_keep_their_terms_share():
     # With no effect at the missing combinations, model:idea would have 0.6 of its share.
     assert table["estimate"][3] == pytest.approx(true_shares(p)[3], rel=0.2)
     np.testing.assert_allclose(table["estimate"], true_shares(p), atol=0.035)
+
+
+def test_empty_cells_of_a_model_keep_its_own_interaction():
+    """Only the first model has idea:profile. Filled in from the other, its share would shrink."""
+    rng, shape = np.random.default_rng(3), (2, 6, 6, 30)
+    p = np.full(shape, 0.5)
+    p[0] = rng.uniform(0, 1, (6, 6, 1))
+    counts = rng.multinomial(20, np.stack([p, 1 - p], axis=-1))
+    whole = st.moment_shares(study_of(counts), scale="category").set_index("term")
+    counts[0, rng.random(shape[1:]) < 0.6] = 0
+    part = st.moment_shares(study_of(counts), scale="category").set_index("term")
+    share = part.loc["idea:profile"]
+    assert share["lower"] < whole.loc["idea:profile", "estimate"] < share["upper"]
+    assert share["upper"] - share["lower"] < 0.03
 
 
 def test_probabilities_are_known_exactly():
