@@ -92,11 +92,11 @@ def main(names: Sequence[str], sizes: Sequence[str], fits: bool) -> None:
             for label in names:
                 case = cases(folder)[label]
                 source, (command, *flags) = folder / f"{case.file}.parquet", case.command
-                given = (source, *flags, "--out", folder / label)
-                run = measured(STABILITY, command, *given)
+                given = (source, *flags, "--out")
+                run = measured(STABILITY, command, *given, folder / label)
                 fit = ""
                 if fits and case.fitted and size == "small":
-                    analysis = measured(STABILITY, "analyze", *given)
+                    analysis = measured(STABILITY, "analyze", *given, folder / f"{label}-fit")
                     fit = f"{seconds(analysis.wall)} {analysis.ending}".strip()
                 times = map(
                     seconds, (*in_own_process(_in_api, label, folder), run.wall, run.processor)
