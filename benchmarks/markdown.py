@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.processes import CORES
 
+_VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 _PACKAGES = ("llm-stability", "numba", "nutpie", "pymc", "numpyro", "jax", "bambi", "pandas")
 
 
@@ -37,10 +38,14 @@ def seconds(value: float) -> str:
 
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
-    names = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
+    described = info.read_text() if info.exists() else ""
+    names = re.findall(r"model name\s*: (.*)", described)
+    # Processors of one name differ in their vector instructions, which the kernels' speed follows.
+    vectors = [f" with {name}" for flag, name in _VECTORS.items() if flag in described]
+    processor = "".join([names[0] if names else platform.machine(), *vectors[:1]])
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
-        f"{CORES} cores of {names[0] if names else platform.machine()}, {memory:.0f} GiB, "
+        f"{CORES} cores of {processor}, {memory:.0f} GiB, "
         f"{platform.system()}, Python {platform.python_version()}; {', '.join(_versions())}."
     )
 
